@@ -1,0 +1,47 @@
+"""Train, select and ship small neural networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from brisknet.core.network import Network
+    from brisknet.core.objective import Objective
+    from brisknet.estimators.mlp import MLPClassifier, MLPRegressor
+    from brisknet.model.container import ModelFileError
+    from brisknet.persistence import load, save
+    from brisknet.training.loop import DivergenceError
+
+__version__ = "0.1.0"
+__all__ = [
+    "DivergenceError",
+    "MLPClassifier",
+    "MLPRegressor",
+    "ModelFileError",
+    "Network",
+    "Objective",
+    "load",
+    "save",
+]
+
+# Imported on first use: scikit-learn and Numba take most of a second.
+_HOMES = {
+    "DivergenceError": "training.loop",
+    "MLPClassifier": "estimators.mlp",
+    "MLPRegressor": "estimators.mlp",
+    "ModelFileError": "model.container",
+    "Network": "core.network",
+    "Objective": "core.objective",
+    "load": "persistence",
+    "save": "persistence",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'brisknet' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"brisknet.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Networks, their objective, and the threads that run the kernels."""

@@ -1,0 +1,118 @@
+"""Sums over rows on this machine's threads: the back end behind an `Objective`."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from brisknet.core import threads
+from brisknet.core.engine import Engine, rows_of
+from brisknet.core.network import Network
+from brisknet.kernels import codes
+from brisknet.kernels.records import AdamSettings, Job
+
+MAX_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows as the kernels read them. A subset is an index into the same arrays."""
+
+    X: np.ndarray  # (rows, columns); NaN is a gap, which only a network's input units can read.
+    Y: np.ndarray  # (rows, outputs), or (rows, 1) class numbers.
+    weights: np.ndarray | None = None
+    scaling: np.ndarray | None = None  # Applied in the tile, when X is still raw.
+    index: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.X if self.index is None else self.index)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, index=rows if self.index is None else self.index[rows])
+
+
+class Backend(Protocol):
+    """Returns sums over rows. `Objective` divides them and adds the penalty."""
+
+    row_weight: float
+
+    def loss(self, weights: np.ndarray) -> float: ...
+
+    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+
+def _exactly(array: np.ndarray | None, dtype: np.dtype | type, *shape: int) -> np.ndarray | None:
+    if array is None:
+        return None
+    if array.shape != shape:
+        raise ValueError(f"Expected an array of shape {shape}, not {array.shape}.")
+    return np.require(array, dtype, "CA")
+
+
+class ThreadBackend:
+    """Checks shapes and types once, then hands the kernel raw pointers."""
+
+    def __init__(self, network: Network, data: Dataset, loss: str, n_jobs: int | None) -> None:
+        dtype, n_rows, n_columns = network.dtype, len(data.X), network.n_columns
+        if not 0 < len(data) <= MAX_ROWS or n_rows > MAX_ROWS:
+            raise ValueError(f"Training needs 1 to {MAX_ROWS:,} rows, not {len(data):,}.")
+        if data.index is not None and not 0 <= data.index.min() <= data.index.max() < n_rows:
+            raise ValueError("A row number lies outside the data.")
+        numbered = loss == "softmax_cross_entropy" and data.Y.shape[1:] == (1,)
+        n_targets = 1 if numbered else network.n_outputs
+        X = _exactly(data.X, dtype, n_rows, n_columns)
+        assert X is not None
+        self._rows = rows = rows_of(X, _exactly(data.scaling, np.float64, n_columns, 3))._replace(
+            n_rows=len(data),
+            index=_exactly(data.index, np.int32, len(data)),
+            targets=_exactly(data.Y, dtype, n_rows, n_targets),
+            n_targets=n_targets,
+            weights=_exactly(data.weights, dtype, n_rows),
+        )
+        self.n_rows, self.row_weight = len(data), float(len(data))
+        if rows.weights is not None:
+            used = rows.weights if rows.index is None else rows.weights[rows.index]
+            self.row_weight = float(used.sum(dtype=np.float64))
+        self._network, self._loss = network, codes.LOSSES[loss]
+        self._engine = Engine(n_columns, [network], dtype)
+        self._threads = threads.thread_count(n_jobs)
+        self._forward = self._engine.split(self.n_rows, 1)
+        self._both_ways = self._engine.split(self.n_rows, 3)
+
+    def loss(self, weights: np.ndarray) -> float:
+        split, most = self._forward
+        job = Job(codes.LOSS, self._loss, self._network.checked(weights), None)
+        return self._engine.run(self._rows, split, job, min(most, self._threads))[0]
+
+    def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        split, most = self._both_ways
+        weights, gradient = self._network.checked(weights), np.empty(self._network.n_weights)
+        job = Job(codes.GRADIENT, self._loss, weights, gradient, parts=self._engine.parts(split))
+        return self._engine.run(self._rows, split, job, min(most, self._threads))[0], gradient
+
+    def adam_epoch(
+        self,
+        state: np.ndarray,
+        penalised: np.ndarray,
+        settings: AdamSettings,
+        batch_rows: int,
+        seed: int,
+        steps_done: int,
+    ) -> tuple[float, np.ndarray]:
+        """Shuffle, and take a step for each batch. Return the summed loss and the new state."""
+        dtype, size = self._network.dtype, self._network.n_weights
+        split, most = self._engine.split(self.n_rows, 3, batch_rows)
+        state = state.copy()
+        job = Job(
+            codes.ADAM,
+            self._loss,
+            state := _exactly(state, dtype, 4, size),
+            None,
+            np.array(settings, np.float64),
+            parts=self._engine.parts(split),
+            penalised=_exactly(penalised, dtype, size),
+            order=np.empty(self.n_rows, np.int32),
+            seed=seed,
+            steps_done=steps_done,
+        )
+        return self._engine.run(self._rows, split, job, min(most, self._threads))[0], state

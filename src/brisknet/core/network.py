@@ -1,0 +1,152 @@
+"""A network as plain data: layers, input units and one flat vector of weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from brisknet.kernels.codes import ACTIVATIONS, GAP, LEVEL, RAMP, UNIT_FIELDS
+
+MAX_WEIGHTS = 100_000_000
+MAX_UNITS = 1_000_000
+
+
+class Layer(NamedTuple):
+    kind: str
+    size: int
+    activation: str
+
+
+def float_type(dtype: DTypeLike) -> np.dtype:
+    for known in map(np.dtype, (np.float32, np.float64)):
+        if dtype is not None and known.name == getattr(dtype, "__name__", str(dtype)):
+            return known
+    raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
+
+
+class Network:
+    """A multilayer perceptron.
+
+    Parameters
+    ----------
+    sizes : sequence of int
+        The number of input columns, then the size of each layer.
+    activation, output_activation : {"relu", "tanh", "logistic", "identity"}
+    units : array of shape (n_units, 6), optional
+        A first stage that expands the columns into bins, one-hot levels and gap flags, as
+        docs/model-file.md describes. Without it the columns feed the first layer.
+    weights : array, optional
+        Drawn at random when not given.
+    random_state : None, int or numpy.random.Generator
+    dtype : {"float32", "float64"}
+
+    Attributes
+    ----------
+    weights : ndarray
+        For each layer in turn, its (inputs, outputs) matrix row by row, then its biases.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str | Sequence[str] = "relu",
+        output_activation: str = "identity",
+        *,
+        units: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        random_state: Any = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        if len(sizes) < 2 or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+            raise ValueError(f"sizes must be two or more positive integers, not {sizes!r}.")
+        hidden = [activation] * (len(sizes) - 2) if isinstance(activation, str) else activation
+        activations = [*hidden, output_activation]
+        for name in activations:
+            if name not in ACTIVATIONS:
+                raise ValueError(f"Unknown activation {name!r}. Use one of {', '.join(ACTIVATIONS)}.")
+        self.n_columns = int(sizes[0])
+        self.layers = tuple(
+            Layer("dense", int(size), name) for size, name in zip(sizes[1:], activations, strict=True)
+        )
+        self.dtype = float_type(dtype)
+        self.units = None if units is None else _checked_units(units, self.n_columns)
+        self.n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.widths))
+        if self.n_weights > MAX_WEIGHTS or sum(self.widths) > MAX_UNITS:
+            raise ValueError(
+                f"This network has {self.n_weights:,} weights and {sum(self.widths):,} units; the "
+                f"limits are {MAX_WEIGHTS:,} and {MAX_UNITS:,}. Use fewer columns or smaller layers."
+            )
+        self.weights = self.checked(self._glorot(random_state) if weights is None else weights)
+
+    @property
+    def widths(self) -> list[int]:
+        """The number of input units, then the size of each layer."""
+        n_inputs = self.n_columns if self.units is None else len(self.units)
+        return [n_inputs, *(layer.size for layer in self.layers)]
+
+    @property
+    def n_outputs(self) -> int:
+        return self.layers[-1].size
+
+    def checked(self, weights: ArrayLike) -> np.ndarray:
+        """A weight vector as the kernels take it."""
+        weights = np.ascontiguousarray(weights, self.dtype)
+        if weights.shape != (self.n_weights,):
+            raise ValueError(f"Expected {self.n_weights} weights in a vector, not {weights.shape}.")
+        return weights
+
+    def with_weights(self, weights: ArrayLike) -> Network:
+        network = copy(self)
+        network.weights = self.checked(weights).copy()
+        return network
+
+    def unpack(self, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Views of each layer's matrix and biases in a flat vector."""
+        at = 0
+        for n_in, n_out in pairwise(self.widths):
+            block = weights[at : at + (n_in + 1) * n_out].reshape(n_in + 1, n_out)
+            yield block[:-1], block[-1]
+            at += block.size
+
+    def penalised(self) -> np.ndarray:
+        """1 for each weight that penalties shrink, and 0 for each bias."""
+        mask = np.ones(self.n_weights, self.dtype)
+        for _, biases in self.unpack(mask):
+            biases[:] = 0
+        return mask
+
+    def predict(self, X: ArrayLike, n_jobs: int | None = None) -> np.ndarray:
+        """The last layer's outputs, as (rows, outputs)."""
+        from brisknet.core.predictor import Predictor
+
+        return Predictor([self], self.dtype).outputs(np.asarray(X), n_jobs)
+
+    def _glorot(self, random_state: Any) -> np.ndarray:
+        weights = np.random.default_rng(random_state).uniform(-1, 1, self.n_weights)
+        for matrix, biases in self.unpack(weights):
+            bound = np.sqrt(6 / sum(matrix.shape))
+            matrix *= bound
+            biases *= bound
+        return weights
+
+    def __repr__(self) -> str:
+        return f"<Network {'-'.join(map(str, self.widths))}, {self.n_weights:,} {self.dtype} weights>"
+
+
+def _checked_units(units: ArrayLike, n_columns: int) -> np.ndarray:
+    table = np.array(units, np.float64)
+    if table.ndim != 2 or table.shape[1] != len(UNIT_FIELDS) or not len(table):
+        raise ValueError(f"Input units need the shape (n, {len(UNIT_FIELDS)}), not {table.shape}.")
+    kind, column = table[:, 0], table[:, 1]
+    known = (kind == RAMP) | (kind == LEVEL) | (kind == GAP)
+    inside = (column >= 0) & (column < n_columns) & (column == np.floor(column))
+    if not (known & inside).all() or np.isnan(table).any():
+        raise ValueError("An input unit has an unknown kind, a column that is not there, or a NaN.")
+    table.flags.writeable = False  # The kernels follow its column numbers.
+    return table

@@ -1,0 +1,98 @@
+"""Runs networks over rows that are read in place, tile by tile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from brisknet.core import threads
+from brisknet.core.engine import Engine, rows_of
+from brisknet.core.network import Network
+from brisknet.kernels import codes, layout
+from brisknet.kernels.records import Job
+
+
+class InfiniteInputError(ValueError):
+    """A row holds an infinite value. Callers that know the columns' names say where."""
+
+
+class Predictor:
+    """The mean output of some networks, computed in `dtype`.
+
+    `scaling` is (columns, 3): each column's centre, 1 / scale and clip. With no networks, only
+    `scaled` is of use.
+    """
+
+    def __init__(
+        self, networks: Sequence[Network], dtype: np.dtype, scaling: np.ndarray | None = None
+    ) -> None:
+        self._n_columns = networks[0].n_columns if scaling is None else len(scaling)
+        shapes = {(network.n_columns, network.n_outputs) for network in networks}
+        if len(shapes) > 1 or any(n_columns != self._n_columns for n_columns, _ in shapes):
+            raise ValueError("The networks and the scaling disagree on their columns or outputs.")
+        self._scaling = None
+        if scaling is not None:
+            self._scaling = np.array(scaling, np.float64, order="C").reshape(self._n_columns, 3)
+        self._engine = Engine(self._n_columns, networks, dtype)
+        self._n_outputs = self._engine.plan.n_outputs
+        self._weights = layout.padded([net.checked(net.weights) for net in networks], dtype)
+        self._dtype = dtype
+        self._lone_row = self._engine.split(1, 1)
+
+    def scaled(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """The columns as the networks' first stage sees them."""
+        return self._run(X, n_jobs, codes.SCALED, np.empty(X.shape, self._dtype))
+
+    def outputs(self, X: np.ndarray, n_jobs: int | None, loss: str = "squared_error") -> np.ndarray:
+        """The outputs after the link of `loss`: as they are, or as probabilities."""
+        out = np.empty((len(X), self._n_outputs), self._dtype)
+        return self._run(X, n_jobs, codes.OUTPUTS, out, codes.LOSSES[loss])
+
+    def class_probabilities(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Softmax of the outputs. One output is the logit of the second of two classes."""
+        pair = self._n_outputs == 1
+        out = np.empty((len(X), self._n_outputs + pair), self._dtype)
+        return self._run(X, n_jobs, codes.OUTPUTS, out, codes.SOFTMAX, choice=pair)
+
+    def classes(self, X: np.ndarray, n_jobs: int | None, logit: float) -> np.ndarray:
+        """The number of the largest output; with one output, whether it exceeds `logit`."""
+        out, pair = np.empty(len(X), np.int64), self._n_outputs == 1
+        settings = np.array(logit, np.float64)
+        return self._run(X, n_jobs, codes.LARGEST, out, settings=settings, choice=pair)
+
+    def in_units(self, X: np.ndarray, n_jobs: int | None, units: np.ndarray) -> np.ndarray:
+        """Centre + scale x output, in float64. `units` is (outputs, 2)."""
+        units = np.ascontiguousarray(units, np.float64).reshape(self._n_outputs, 2)
+        return self._run(X, n_jobs, codes.UNITS, np.empty((len(X), self._n_outputs)), settings=units)
+
+    def slopes(self, X: np.ndarray, n_jobs: int | None, output: int) -> np.ndarray:
+        """The derivative of one raw output by each column."""
+        out, choice = np.empty(X.shape, self._dtype), range(self._n_outputs)[output]
+        return self._run(X, n_jobs, codes.SLOPES, out, choice=choice)
+
+    def _run(
+        self,
+        X: np.ndarray,
+        n_jobs: int | None,
+        mode: int,
+        out: np.ndarray,
+        loss: int = codes.SQUARED_ERROR,
+        settings: np.ndarray | None = None,
+        choice: int = 0,
+    ) -> np.ndarray:
+        if X.ndim != 2 or X.shape[1] != self._n_columns:
+            raise ValueError(f"Expected rows of {self._n_columns} columns, not the shape {X.shape}.")
+        if X.dtype != self._dtype or not X.flags.aligned:
+            X = X.astype(self._dtype)
+        split, n_threads = self._lone_row if len(X) == 1 else self._engine.split(len(X), 1)
+        if n_threads > 1:
+            n_threads = min(n_threads, threads.thread_count(n_jobs))
+        job = Job(mode, loss, self._weights, out, settings, choice)
+        _, faults = self._engine.run(rows_of(X, self._scaling), split, job, n_threads)
+        if faults & codes.INFINITE_INPUT:
+            raise InfiniteInputError("X holds an infinite value.")
+        if faults:
+            raise ValueError(
+                "The network's output is not finite: an input is missing or too large for "
+                f"{self._dtype}."
+            )
+        return out

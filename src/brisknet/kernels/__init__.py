@@ -1,0 +1,1 @@
+"""All Numba and LLVM code. Kernels trust their arguments: `core` checks them."""

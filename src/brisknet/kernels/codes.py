@@ -1,0 +1,22 @@
+"""Integer codes that select a kernel's behaviour. Importing them does not load Numba."""
+
+IDENTITY, RELU, TANH, LOGISTIC = range(4)
+ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOGISTIC}
+
+# Each loss has a link, which turns raw outputs into predictions: none, softmax, logistic.
+SQUARED_ERROR, SOFTMAX, BINARY = range(3)
+LOSSES = {
+    "squared_error": SQUARED_ERROR,
+    "softmax_cross_entropy": SOFTMAX,
+    "binary_cross_entropy": BINARY,
+}
+
+# How an input unit reads its column, and the fields of a unit. Model files store these.
+RAMP, LEVEL, GAP = range(3)
+UNIT_FIELDS = ("kind", "column", "origin", "slope", "low", "high")
+
+# What a job computes. The first three read targets; the others write a result for each row.
+LOSS, GRADIENT, ADAM, SCALED, OUTPUTS, UNITS, LARGEST, SLOPES = range(8)
+
+# Faults that a job reports.
+INFINITE_INPUT, OVERFLOW = 1, 2

@@ -1,0 +1,58 @@
+"""Compiler policy: options, the disk cache and the first-use notice."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import event
+
+from brisknet.kernels import target
+
+# Without Numba's runtime a kernel cannot allocate, and it counts no references.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@cache
+def _sources() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr is not None:
+        print("brisknet: compiling kernels for this processor (first use only)...", file=sys.stderr)
+
+
+class _Notice(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        _announce()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def compile_kernel(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+    """Load or compile `function`. The result does not check its arguments' types."""
+    # Numba notices changes to the function's own file only, and its index has no lock. A name
+    # made from all that shapes the code gives each build a cache file of its own.
+    settings = (signature, target.TRIPLE, target.CPU, target.FEATURES, numba.__version__)
+    digest = hashlib.sha256(_sources() + repr(settings).encode()).hexdigest()[:16]
+    twin = FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ = f"{function.__name__}_{digest}"
+    with event.install_listener("numba:compile", _Notice()):
+        try:
+            kernel = numba.njit(cache=True, **_OPTIONS)(twin)
+        except RuntimeError:  # No writable cache folder: compile in each process.
+            return numba.njit(**_OPTIONS)(twin).compile(signature)
+        try:
+            return kernel.compile(signature)
+        except OSError:  # The cache cannot be read or written, as on a full disk.
+            return (kernel if kernel.signatures else numba.njit(**_OPTIONS)(twin)).compile(signature)
+        except Exception:  # A damaged cache file raises whatever unpickling it raises.
+            kernel.recompile()  # Empties the cache.
+            return kernel.compile(signature)

@@ -1,0 +1,111 @@
+"""Lays networks out in scratch memory, and cuts rows into tasks, for this processor."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from brisknet.kernels.codes import UNIT_FIELDS
+from brisknet.kernels.records import Layer, Member, Plan, Split
+from brisknet.kernels.schedule import PART_STEP
+from brisknet.kernels.target import BLOCK_VECTORS, VECTOR_BYTES
+
+# Work is counted in multiply-adds; a fast core does about 100,000 in a microsecond.
+_BLOCK_WORK = 300_000  # The least that repays a block's own gradient buffer and hand-over.
+_TASK_WORK = 1_000_000_000  # The most between two chances to notice Ctrl-C.
+_MOST_BLOCKS = 64
+_PARTS_BYTES = 1 << 27
+
+
+def _round_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def make_plan(
+    n_columns: int,
+    networks: Sequence[tuple[np.ndarray | None, Sequence[tuple[int, int]]]],
+    dtype: np.dtype,
+) -> Plan:
+    """Plan networks given as (input units or None, [(size, activation), ...])."""
+    lanes = VECTOR_BYTES // dtype.itemsize
+    sizes = [size for _, shape in networks for size, _ in shape]
+    # Wide layers outgrow the cache anyway. A long tile then makes fewer passes over their gradient.
+    tile_rows = 64 if max([n_columns, *sizes]) <= 256 else 256
+    stride = tile_rows + 64 // dtype.itemsize  # Not a power of two, which would share cache sets.
+
+    def room(lines: int) -> int:
+        return (lines + lanes) * stride  # With the bias input, or a transpose's padding.
+
+    layers: list[Layer] = []
+    members: list[Member] = []
+    tables = [np.empty((0, len(UNIT_FIELDS)))]
+    n_weights, end, n_outputs = 0, room(n_columns), 0
+    for units, shape in networks:
+        first_unit, n_units = sum(map(len, tables)), 0 if units is None else len(units)
+        members.append(Member(len(layers), len(layers) + len(shape), first_unit, n_units))
+        n_in, in_at = n_columns, 0
+        if units is not None:
+            tables.append(units)
+            n_in, in_at = n_units, room(n_columns)
+        for n_outputs, activation in shape:
+            out_at = in_at + room(n_in)
+            layers.append(Layer(n_in, n_outputs, activation, n_weights, in_at, out_at))
+            n_weights += (n_in + 1) * n_outputs
+            n_in, in_at = n_outputs, out_at
+        end = max(end, in_at + room(n_in))
+    row_weights_at = end + room(n_outputs)
+    panel_at = row_weights_at + 2 * stride
+    picks_at = panel_at + _round_up(max([tile_rows * BLOCK_VECTORS * lanes, *sizes]), 16)
+    return Plan(
+        layers=np.array(layers, np.int64),
+        members=np.array(members, np.int64),
+        units=np.concatenate(tables, dtype=dtype),
+        n_members=len(members),
+        n_columns=n_columns,
+        n_outputs=n_outputs,
+        n_weights=n_weights,
+        tile_rows=tile_rows,
+        stride=stride,
+        targets_at=end,
+        row_weights_at=row_weights_at,
+        panel_at=panel_at,
+        picks_at=picks_at,
+        slopes_at=picks_at + 2 * tile_rows,
+    )
+
+
+def scratch_size(plan: Plan) -> int:
+    """How many numbers of scratch memory a thread needs, with room to align them."""
+    return plan.slopes_at + plan.n_columns * plan.stride + 16
+
+
+def parts_size(plan: Plan, split: Split) -> int:
+    """How many numbers the blocks' gradient buffers need, with room to align them."""
+    return split.n_blocks * (plan.n_weights // PART_STEP + 2) * PART_STEP + 16
+
+
+def padded(weights: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """Weights for prediction, which reads them in whole vectors when it has a lone row."""
+    return np.concatenate([*weights, np.zeros(16)], dtype=dtype)
+
+
+def row_work(plan: Plan, passes: int) -> int:
+    """The cost of one row, with an allowance for loading it and for its activations."""
+    return passes * plan.n_weights + 50 * plan.n_columns + 400
+
+
+@lru_cache(maxsize=256)
+def split_rows(n_rows: int, batch_rows: int, work: int, n_weights: int, tile_rows: int) -> Split:
+    """Cut each batch into a power of two of blocks. `work` is that of one row."""
+    blocks = min(
+        batch_rows * work // _BLOCK_WORK,
+        batch_rows // (tile_rows if batch_rows < n_rows else 2 * tile_rows),
+        _PARTS_BYTES // (8 * n_weights + 1),
+        _MOST_BLOCKS,
+    )
+    blocks = 1 << (max(blocks, 1).bit_length() - 1)
+    block_rows = -(-batch_rows // blocks)
+    rounds = -(-block_rows // max(_TASK_WORK // work, 16))
+    task_rows = _round_up(-(-block_rows // max(rounds, 1)), 16)
+    tasks_per_call = max(_TASK_WORK // max(task_rows * work, 1), 1) + 1
+    return Split(batch_rows, -(-n_rows // max(batch_rows, 1)), blocks, rounds, task_rows, tasks_per_call)

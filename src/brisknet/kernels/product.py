@@ -1,0 +1,121 @@
+"""The register-blocked product under the forward pass, the backward pass and the gradient."""
+
+from collections.abc import Callable, Iterator
+
+from brisknet.kernels.bridge import routine
+from brisknet.kernels.codes import IDENTITY, LOGISTIC, RELU, TANH
+from brisknet.kernels.elementary import times_slope
+from brisknet.kernels.emitter import Emitter, Value, Variable
+from brisknet.kernels.shuffles import lane_sums
+from brisknet.kernels.target import BLOCK_ROWS, BLOCK_VECTORS
+
+# How a block leaves its registers. An activation's own code multiplies by its slope at the old
+# content of c; for IDENTITY that is a plain store.
+STORE, RECTIFY, ADD = IDENTITY, 4, 5
+
+
+def block(
+    g: Emitter,
+    shape: tuple[int, int],
+    steps: Iterator[Value],
+    left: Callable[[int, Value], Value],
+    right: Callable[[int, Value], Value],
+) -> dict[tuple[int, int], Value]:
+    """Sum left(i, k) * right(j, k) over the steps k, with one register for each (i, j)."""
+    n_left, n_right = shape
+    sums = {(i, j): Variable(g.splat(0)) for i in range(n_left) for j in range(n_right)}
+    for k in steps:
+        rights = [right(j, k) for j in range(n_right)]
+        for i in range(n_left):
+            x = left(i, k)
+            for j, y in enumerate(rights):
+                sums[i, j].value = g.fma(x, y, sums[i, j].value)
+    return {cell: total.value for cell, total in sums.items()}
+
+
+def _pieces(g: Emitter, count: Value, most: int) -> Iterator[tuple[Value, Value]]:
+    """Cut `count` into (start, size) pieces. The last two share evenly, so that none is thin."""
+    position = Variable(g.integer(0))
+    for start in g.advance(position, count):
+        left = count - start
+        size = g.select(left <= most, left, g.at_most((left + 1) >> 1, most))
+        yield start, size
+        position.value = start + size
+
+
+def _finish(g: Emitter, sums: list[Value], places: list[Value], how: Value) -> None:
+    for case in g.cases(how, (STORE, RELU, TANH, LOGISTIC, RECTIFY, ADD)):
+        if case == ADD:  # Rows of c may overlap by zeros, so read them all before writing any.
+            results = [x + g.load(place) for x, place in zip(sums, places, strict=True)]
+        for i, (x, place) in enumerate(zip(sums, places, strict=True)):
+            if case == ADD:
+                g.store(place, results[i])
+            elif case == RECTIFY:
+                g.store(place, g.at_least(x, 0))
+            else:
+                g.store(place, times_slope(g, x, g.load(place), case))
+
+
+@routine()
+def product(
+    g: Emitter,
+    a: Value,
+    a_row: Value,
+    a_column: Value,
+    b: Value,
+    b_row: Value,
+    c: Value,
+    c_row: Value,
+    rows: Value,
+    columns: Value,
+    depth: Value,
+    how: Value,
+) -> None:
+    """c (rows, columns) = a (rows, depth) @ b (depth, columns), with columns in whole vectors.
+
+    `a` is read a number at a time with any strides, so weights need no packing.
+    """
+
+    def write(height: int, width: int, a: Value, b: Value, c: Value) -> None:
+        sums = block(
+            g,
+            (height, width),
+            g.range(depth),
+            lambda i, k: g.splat(a[i * a_row + k * a_column]),
+            lambda j, k: g.load(b + (k * b_row + j * g.lanes)),
+        )
+        _finish(g, list(sums.values()), [c + (i * c_row + j * g.lanes) for i, j in sums], how)
+
+    for vector, width in _pieces(g, (columns + (g.lanes - 1)) // g.lanes, BLOCK_VECTORS):
+        column = vector * g.lanes
+        for row, height in _pieces(g, rows, BLOCK_ROWS):
+            corners = a + row * a_row, b + column, c + (row * c_row + column)
+            shape = (height - 1) * BLOCK_VECTORS + (width - 1)
+            for case in g.cases(shape, range(BLOCK_ROWS * BLOCK_VECTORS)):
+                write(case // BLOCK_VECTORS + 1, case % BLOCK_VECTORS + 1, *corners)
+
+
+@routine()
+def add_narrow_product(
+    g: Emitter, a: Value, b: Value, stride: Value, c: Value, rows: Value, columns: Value, depth: Value
+) -> None:
+    """c (rows, columns) += a (rows, depth) @ b (columns, depth).T, for up to lanes / 2 columns.
+
+    So few columns would leave most of a vector idle, so the lanes run along the depth instead.
+    """
+
+    def write(height: int, width: int, row: Value) -> None:
+        sums = block(
+            g,
+            (height, width),
+            g.range(depth, g.lanes),
+            lambda i, k: g.load(a + ((row + i) * stride + k)),
+            lambda j, k: g.load(b + (j * stride + k)),
+        )
+        live = g.first_lanes((rows - row) * width)
+        place = c + row * width
+        g.store(place, g.load(place) + g.select(live, lane_sums(g, list(sums.values())), 0))
+
+    for width in g.cases(columns, range(1, g.lanes // 2 + 1)):
+        for row in g.range(rows, g.lanes // width):
+            write(g.lanes // width, width, row)

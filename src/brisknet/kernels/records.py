@@ -1,0 +1,112 @@
+"""The records that Python hands to the kernel, and their types in compiled code."""
+
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+from numba import types
+
+from brisknet.kernels.bridge import Pointer
+
+# In Python each is an array or None. "real" stands for the kernel's own float type.
+Reals = Annotated[Any, "real"]
+Doubles = Annotated[Any, types.float64]
+Indices = Annotated[Any, types.int32]
+
+
+class Layer(NamedTuple):
+    """Offsets of weights count from the start of the vector, all others from that of the tile."""
+
+    n_in: int
+    n_out: int
+    activation: int
+    weights_at: int
+    in_at: int
+    out_at: int
+
+
+class Member(NamedTuple):
+    """One network's share of the layers, and of the input units if it has any."""
+
+    first_layer: int
+    stop_layer: int
+    first_unit: int
+    n_units: int
+
+
+class Plan(NamedTuple):
+    """Networks over the same columns, and where their values lie in a thread's scratch memory."""
+
+    layers: Annotated[Any, Layer]
+    members: Annotated[Any, Member]
+    units: Reals
+    n_members: int
+    n_columns: int
+    n_outputs: int
+    n_weights: int
+    tile_rows: int
+    stride: int
+    targets_at: int  # Targets, then their deltas; or the members' mean output.
+    row_weights_at: int
+    slopes_at: int
+    panel_at: int
+    picks_at: int
+
+
+class Rows(NamedTuple):
+    x: Reals
+    row_step: int
+    column_step: int
+    n_rows: int  # Of `index`, if there is one.
+    scaling: Doubles = None
+    index: Indices = None
+    targets: Reals = None
+    n_targets: int = 0  # 1 with several outputs means class numbers.
+    weights: Reals = None
+
+
+class Split(NamedTuple):
+    """How rows become tasks. It depends on shapes alone, which fixes the order of every sum."""
+
+    batch_rows: int
+    n_batches: int
+    n_blocks: int  # Tasks that can run at once; each has a gradient buffer of its own.
+    n_rounds: int  # A long block is cut into rounds, so that a task is short.
+    task_rows: int
+    tasks_per_call: int
+
+
+class AdamSettings(NamedTuple):
+    rate: float
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    decay: float
+    penalty: float
+    share: float  # Turns a batch's sum into a mean.
+    averaging: float
+
+
+class Job(NamedTuple):
+    mode: int
+    loss: int
+    weights: Reals  # For ADAM, the whole state.
+    out: Reals  # The mode decides its real type.
+    settings: Doubles = None  # ADAM: AdamSettings. UNITS: centres and scales. LARGEST: a logit.
+    choice: int = 0  # SLOPES: the output. OUTPUTS and LARGEST: 1 makes two classes of one logit.
+    parts: Reals = None
+    penalised: Reals = None
+    order: Indices = None
+    seed: int = 0
+    steps_done: int = 0
+
+
+def numba_type(record: Any, real: types.Float) -> types.Type:
+    def field(hint: Any) -> types.Type:
+        if hint is int:
+            return types.int64
+        (item,) = hint.__metadata__
+        if isinstance(item, str):
+            return Pointer(real)
+        return Pointer(item if isinstance(item, types.Type) else numba_type(item, real))
+
+    hints = get_type_hints(record, include_extras=True).values()
+    return types.BaseTuple.from_types([field(hint) for hint in hints], record)

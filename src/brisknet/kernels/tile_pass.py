@@ -1,0 +1,165 @@
+"""Carries one tile of rows forward, and back, through every layer while it stays in cache."""
+
+import numpy as np
+
+from brisknet.kernels import codes, inputs, outputs, tiles
+from brisknet.kernels.bridge import Address, inline, present, recast
+from brisknet.kernels.product import ADD, RECTIFY, STORE, add_narrow_product, product
+from brisknet.kernels.records import Job, Layer, Member, Plan, Rows
+from brisknet.kernels.target import BLOCK_VECTORS
+
+_UNIT_SIZE = len(codes.UNIT_FIELDS)
+
+
+@inline
+def load(
+    plan: Plan, rows: Rows, index: Address, start: int, live: int, width: int, tile: Address
+) -> bool:
+    """Bring rows into the tile, and return whether a cell was infinite.
+
+    Lanes past the last live row repeat it with weight 0, so they hold nothing that it does not.
+    """
+    picks, stride = recast(tile + plan.picks_at, np.int64), plan.stride
+    for i in range(width):
+        picks[i] = start + min(i, live - 1)
+    if present(index):
+        for i in range(width):
+            picks[i] = index[picks[i]]
+    tiles.gather(rows.x, rows.row_step, rows.column_step, picks, plan.n_columns, tile, width, stride)
+    if present(rows.targets):
+        targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
+        tiles.gather(rows.targets, rows.n_targets, 1, picks, rows.n_targets, targets, width, stride)
+        if rows.n_targets < plan.n_outputs:
+            outputs.one_hot(targets, plan.n_outputs, width, stride)
+        if present(rows.weights):
+            tiles.gather(rows.weights, 1, 1, picks, 1, weights, width, stride)
+        else:
+            tiles.fill(weights, 1, width, stride, 1.0)
+        tiles.fill(weights + live, 1, width - live, stride, 0.0)
+    return present(rows.scaling) and inputs.scale(tile, plan.n_columns, width, stride, rows.scaling)
+
+
+@inline
+def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: Address) -> None:
+    stride = plan.stride
+    if member.n_units:
+        table = plan.units + member.first_unit * _UNIT_SIZE
+        units = tile + plan.layers[member.first_layer].in_at
+        inputs.expand(tile, table, member.n_units, units, width, stride)
+    for number in range(member.first_layer, member.stop_layer):
+        n_in, n_out, activation, weights_at, in_at, out_at = plan.layers[number]
+        w, x, y = job.weights + weights_at, tile + in_at, tile + out_at
+        tiles.fill(x + n_in * stride, 1, width, stride, 1.0)  # The input that biases multiply.
+        how = RECTIFY if activation == codes.RELU else STORE
+        if live == 1 and job.mode > codes.ADAM:  # A lone row: put the outputs across the lanes.
+            row = tile + plan.panel_at
+            product(x, 0, stride, w, n_out, row, 0, 1, n_out, n_in + 1, how)
+            for unit in range(n_out):
+                tiles.fill(y + unit * stride, 1, 1, stride, row[unit])
+        else:
+            product(w, 1, n_out, x, stride, y, stride, n_out, width, n_in + 1, how)
+        tiles.squash(y, n_out, width, stride, activation)
+
+
+@inline
+def add_gradient(
+    plan: Plan, layer: Layer, live: int, width: int, tile: Address, gradient: Address
+) -> None:
+    """Add inputs @ deltas.T. Whole vectors overhang each row of the gradient, by zeros."""
+    n_in, n_out, _, weights_at, in_at, out_at = layer
+    x, deltas, out = tile + in_at, tile + out_at, gradient + weights_at
+    stride, lanes = plan.stride, tiles.lanes_of(tile)
+    if 2 * n_out <= lanes:
+        add_narrow_product(x, deltas, stride, out, n_in + 1, n_out, width)
+        return
+    tiles.fill(deltas + n_out * stride, -n_out % lanes, width, stride, 0.0)
+    panel, span = tile + plan.panel_at, BLOCK_VECTORS * lanes
+    for first in range(0, n_out, span):
+        count = min(span, n_out - first)
+        tiles.flip(deltas + first * stride, count, width, stride, panel, span)
+        product(x, stride, 1, panel, span, out + first, n_out, n_in + 1, count, live, ADD)
+
+
+@inline
+def backward(
+    plan: Plan, job: Job, member: Member, live: int, width: int, tile: Address, gradient: Address
+) -> None:
+    """From the deltas in the targets' place, overwrite each layer's outputs with its deltas."""
+    stride, top = plan.stride, plan.layers[member.stop_layer - 1]
+    deltas = tile + plan.targets_at
+    outputs.start_backward(tile + top.out_at, deltas, top.n_out, width, stride, top.activation)
+    for number in range(member.stop_layer - 1, member.first_layer - 1, -1):
+        layer = plan.layers[number]
+        if job.mode != codes.SLOPES:
+            add_gradient(plan, layer, live, width, tile, gradient)
+        if number > member.first_layer:
+            below, how = tile + layer.in_at, plan.layers[number - 1].activation
+        elif job.mode != codes.SLOPES:
+            break
+        elif member.n_units:
+            below, how = tile + layer.in_at, STORE
+        else:
+            below, how = tile + plan.slopes_at, ADD
+        w, n_in, n_out = job.weights + layer.weights_at, layer.n_in, layer.n_out
+        product(w, n_out, 1, tile + layer.out_at, stride, below, stride, n_in, width, n_out, how)
+    if job.mode == codes.SLOPES:
+        table = plan.units + member.first_unit * _UNIT_SIZE
+        units, slopes = tile + plan.layers[member.first_layer].in_at, tile + plan.slopes_at
+        inputs.expand_back(tile, table, member.n_units, units, slopes, width, stride)
+
+
+@inline
+def store(plan: Plan, rows: Rows, job: Job, start: int, live: int, width: int, tile: Address) -> bool:
+    """Write the rows' results, and return whether one of them overflowed."""
+    result, lines, stride = tile + plan.targets_at, plan.n_outputs, plan.stride
+    if job.mode == codes.SCALED:
+        result, lines = tile, plan.n_columns
+    elif job.mode == codes.SLOPES:
+        result, lines = tile + plan.slopes_at, plan.n_columns
+        if present(rows.scaling):
+            inputs.scale_back(tile, result, lines, width, stride, rows.scaling)
+    elif job.choice:
+        outputs.pair_up(result, width, stride, job.settings[0] if job.mode == codes.LARGEST else 0.0)
+        lines = 2
+    fault = job.mode != codes.SCALED and outputs.overflowed(result, lines, width, stride)
+    if job.mode == codes.LARGEST:
+        outputs.largest(result, lines, width, stride)
+        tiles.scatter(result, 1, live, stride, recast(job.out, np.int64) + start)
+    elif job.mode == codes.UNITS:
+        out = recast(job.out, np.float64) + start * lines
+        tiles.scatter_in_units(result, lines, live, stride, out, job.settings)
+    else:
+        outputs.link(result, lines, width, stride, job.loss)
+        tiles.scatter(result, lines, live, stride, job.out + start * lines)
+    return fault
+
+
+@inline
+def run_tile(
+    plan: Plan, rows: Rows, job: Job, start: int, live: int, tile: Address, gradient: Address
+) -> tuple[float, int]:
+    """Do the job's work on `live` rows from `start`. Return their summed loss, and any faults."""
+    width, stride = live + -live % tiles.lanes_of(tile), plan.stride
+    index = job.order if job.mode == codes.ADAM else rows.index
+    faults = codes.INFINITE_INPUT if load(plan, rows, index, start, live, width, tile) else 0
+    loss, share, lines = 0.0, 1 / plan.n_members, plan.n_outputs
+    targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
+    if job.mode == codes.SLOPES:
+        tiles.fill(tile + plan.slopes_at, plan.n_columns, width, stride, 0.0)
+    if job.mode > codes.ADAM:
+        tiles.fill(targets, lines, width, stride, 0.0)
+    for number in range(0 if job.mode == codes.SCALED else plan.n_members):
+        member = plan.members[number]
+        forward(plan, job, member, live, width, tile)
+        top = tile + plan.layers[member.stop_layer - 1].out_at
+        if job.mode <= codes.ADAM:
+            loss = outputs.loss_and_deltas(top, targets, weights, lines, width, stride, job.loss)
+        elif job.mode == codes.SLOPES:
+            tiles.fill(targets + job.choice * stride, 1, width, stride, share)
+        else:
+            tiles.add_scaled(targets, top, lines, width, stride, share)
+        if job.mode == codes.GRADIENT or job.mode == codes.ADAM or job.mode == codes.SLOPES:
+            backward(plan, job, member, live, width, tile, gradient)
+    if job.mode > codes.ADAM and store(plan, rows, job, start, live, width, tile):
+        faults |= codes.OVERFLOW
+    return loss, faults

@@ -1,0 +1,112 @@
+"""Moves numbers into, within and out of a tile.
+
+A tile holds one line for each column or unit, `stride` apart, with the data's rows across the
+lanes. `width` is the number of live rows, rounded up to whole vectors.
+"""
+
+from collections.abc import Iterator
+
+from numba import types
+
+from brisknet.kernels.bridge import routine
+from brisknet.kernels.codes import LOGISTIC, TANH
+from brisknet.kernels.elementary import logistic, tanh
+from brisknet.kernels.emitter import Emitter, Value
+from brisknet.kernels.shuffles import transpose
+
+
+def places(g: Emitter, lines: Value, width: Value, stride: Value) -> Iterator[Value]:
+    """The offset of every vector in some lines of a tile."""
+    for line in g.range(lines):
+        for at in g.range(width, g.lanes):
+            yield line * stride + at
+
+
+@routine(types.int64)
+def lanes_of(g: Emitter, tile: Value) -> int:
+    return g.lanes
+
+
+@routine()
+def fill(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, value: Value) -> None:
+    for at in places(g, lines, width, stride):
+        g.store(tile + at, value)
+
+
+@routine()
+def add_scaled(
+    g: Emitter, tile: Value, other: Value, lines: Value, width: Value, stride: Value, factor: Value
+) -> None:
+    for at in places(g, lines, width, stride):
+        g.store(tile + at, g.fma(g.load(other + at), factor, g.load(tile + at)))
+
+
+@routine()
+def squash(
+    g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, activation: Value
+) -> None:
+    """Apply tanh or the logistic function. ReLU is cheap enough to ride in the product."""
+    for case in g.cases(activation, (TANH, LOGISTIC)):
+        for at in places(g, lines, width, stride):
+            x = g.load(tile + at)
+            g.store(tile + at, tanh(g, x) if case == TANH else logistic(g, x)[0])
+
+
+@routine()
+def gather(
+    g: Emitter,
+    source: Value,
+    row_step: Value,
+    column_step: Value,
+    picks: Value,
+    columns: Value,
+    tile: Value,
+    width: Value,
+    stride: Value,
+) -> None:
+    """Copy rows `picks` of a matrix into a tile, whose lines are padded to whole vectors."""
+    by_squares = column_step.equals(1) & (columns * 4 > g.lanes)
+    with g.when(by_squares):
+        for at in g.range(width, g.lanes):
+            rows = [source + picks[at + lane] * row_step for lane in range(g.lanes)]
+            for column, mask in g.spans(columns):
+                lines = transpose(g, [g.load(row + column, mask) for row in rows])
+                for i, line in enumerate(lines):
+                    g.store(tile + ((column + i) * stride + at), line)
+    with g.when(~by_squares):
+        for column in g.range(columns):
+            line, numbers = tile + column * stride, source + column * column_step
+            for at in g.range(width, g.lanes):
+                for lane in range(g.lanes):
+                    line[at + lane] = numbers[picks[at + lane] * row_step]
+
+
+@routine()
+def flip(
+    g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, out: Value, out_row: Value
+) -> None:
+    """Transpose lines of a tile, in whole squares, so that each row of data is contiguous."""
+    for line in g.range(lines, g.lanes):
+        for at in g.range(width, g.lanes):
+            square = [g.load(tile + ((line + i) * stride + at)) for i in range(g.lanes)]
+            for i, row in enumerate(transpose(g, square)):
+                g.store(out + ((at + i) * out_row + line), row)
+
+
+@routine()
+def scatter(g: Emitter, tile: Value, lines: Value, live: Value, stride: Value, out: Value) -> None:
+    """Write the live rows to `out` (live, lines), in its own number type."""
+    for line in g.range(lines):
+        for row in g.range(live):
+            out[row * lines + line] = tile[line * stride + row]
+
+
+@routine()
+def scatter_in_units(
+    g: Emitter, tile: Value, lines: Value, live: Value, stride: Value, out: Value, units: Value
+) -> None:
+    """Write centre + scale * tile in float64. `units` is (lines, 2): centre and scale."""
+    for line in g.range(lines):
+        centre, scale = units[2 * line], units[2 * line + 1]
+        for row in g.range(live):
+            out[row * lines + line] = g.fma(scale, tile[line * stride + row], centre)

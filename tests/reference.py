@@ -1,0 +1,53 @@
+"""The network's mathematics in plain float64 NumPy: the oracle for the kernels."""
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+
+from brisknet.kernels.codes import LEVEL, RAMP
+
+ACTIVATIONS = {
+    "identity": (lambda z: z, np.ones_like),
+    "relu": (lambda z: np.maximum(z, 0), lambda y: y > 0),
+    "tanh": (np.tanh, lambda y: 1 - y**2),
+    "logistic": (expit, lambda y: y * (1 - y)),
+}
+
+
+def expand(X, units):
+    columns = []
+    for kind, column, origin, slope, low, high in units:
+        x = X[:, int(column)]
+        if kind == RAMP:
+            columns.append(np.clip((np.nan_to_num(x) - origin) * slope, low, high))
+        else:
+            columns.append(np.where(x == origin if kind == LEVEL else np.isnan(x), high, low))
+    return np.column_stack(columns)
+
+
+def forward(network, X, weights=None):
+    weights = np.asarray(network.weights if weights is None else weights, float)
+    X = np.asarray(X, float)
+    values = [X if network.units is None else expand(X, network.units)]
+    for layer, (matrix, biases) in zip(network.layers, network.unpack(weights), strict=True):
+        values.append(ACTIVATIONS[layer.activation][0](values[-1] @ matrix + biases))
+    return values
+
+
+def loss_and_gradient(network, X, Y, loss, row_weights=None, alpha=0.0, weights=None):
+    weights = np.asarray(network.weights if weights is None else weights, float)
+    row_weights = np.ones(len(X)) if row_weights is None else row_weights
+    values = forward(network, X, weights)
+    out = values[-1]
+    if loss == "squared_error":
+        losses, delta = 0.5 * (out - Y) ** 2, out - Y
+    elif loss == "softmax_cross_entropy":
+        losses, delta = -Y * log_softmax(out, axis=1), softmax(out, axis=1) - Y
+    else:
+        losses, delta = np.logaddexp(0, out) - Y * out, expit(out) - Y
+    total, delta, parts = row_weights @ losses.sum(axis=1), delta * row_weights[:, None], []
+    for i, (matrix, _) in reversed(list(enumerate(network.unpack(weights)))):
+        delta = delta * ACTIVATIONS[network.layers[i].activation][1](values[i + 1])
+        parts = [(values[i].T @ delta + alpha * matrix).ravel(), delta.sum(axis=0), *parts]
+        total += 0.5 * alpha * np.sum(matrix**2)
+        delta = delta @ matrix.T
+    return total / row_weights.sum(), np.concatenate(parts) / row_weights.sum()
