@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from brisknet.core import threads
-from brisknet.kernels import codes, layout, schedule
-from brisknet.kernels.records import Job, Rows, Split
+from brisknet.kernels import codes, layout, schedule, team
+from brisknet.kernels.records import Call, Job, Rows, Split, blank
 
 if TYPE_CHECKING:
     from brisknet.core.network import Network
 
-_THREAD_WORK = 8_000_000  # Multiply-adds that repay waking a thread.
+# Multiply-adds that repay one more thread: one that must be woken for a single pass, and one that
+# stays awake through the calls of a training loop.
+_WAKING_WORK, _SHARING_WORK = 8_000_000, 600_000
 
 
 class _Memory(threading.local):
-    """Buffers that each thread keeps between jobs, so that no two threads share one."""
+    """Buffers that each calling thread keeps between jobs, so that no two jobs share one."""
 
     tile = parts = np.empty(0, np.uint8)
 
-    def reserve(self, name: str, size: int) -> np.ndarray:
-        buffer = getattr(self, name)
-        if len(buffer) < size:
-            buffer = np.zeros(size, np.uint8)
-            setattr(self, name, buffer)
-        return buffer
-
 
 _memory = _Memory()
+
+
+@cache
+def _team(dtype: np.dtype) -> threads.Team:
+    return threads.Team(partial(schedule.kernel(dtype), blank(Call)), team.DESK_SIZE)
 
 
 def rows_of(X: np.ndarray, scaling: np.ndarray | None = None) -> Rows:
@@ -51,39 +51,33 @@ class Engine:
         ]
         self.dtype = dtype
         self.plan = layout.make_plan(n_columns, shapes, dtype)
-        self._kernel = schedule.kernel(dtype)
-        self._scratch_bytes = layout.scratch_size(self.plan) * dtype.itemsize
+        self._kernel, self._team = schedule.kernel(dtype), _team(dtype)
+        self._scratch_bytes = self.plan.scratch_size * dtype.itemsize
 
     def split(self, n_rows: int, passes: int, batch_rows: int | None = None) -> tuple[Split, int]:
         """Cut rows into tasks. Also return the most threads that are worth waking for them."""
         plan, work = self.plan, layout.row_work(self.plan, passes)
         split = layout.split_rows(n_rows, batch_rows or n_rows, work, plan.n_weights, plan.tile_rows)
-        return split, min(split.n_blocks, n_rows * work // _THREAD_WORK + 1)
+        enough = _WAKING_WORK if passes == 1 else _SHARING_WORK
+        return split, min(split.n_blocks, n_rows * work // enough + 1)
 
     def parts(self, split: Split) -> np.ndarray:
         """The blocks' gradient buffers, for a job that this thread is about to run."""
-        return _memory.reserve("parts", layout.parts_size(self.plan, split) * self.dtype.itemsize)
+        size = layout.parts_size(self.plan, split) * self.dtype.itemsize
+        if len(_memory.parts) < size:
+            _memory.parts = np.zeros(size, np.uint8)
+        return _memory.parts
 
     def run(self, rows: Rows, split: Split, job: Job, n_threads: int) -> tuple[float, int]:
         """Return the job's summed loss and its faults."""
         board = np.zeros((split.n_blocks + 1) * schedule.LINE, np.int64)
-        stopped: list[bool] = []
-
-        def take_part(thread: int) -> tuple[float, int]:
-            tile = _memory.reserve("tile", self._scratch_bytes)
-            first, ended, loss, faults = thread * split.n_blocks // n_threads, False, 0.0, 0
-            while not (ended or stopped):
-                ended, loss, faults = self._kernel(self.plan, rows, split, job, board, tile, first)
-            return loss, faults
-
-        def help_out(thread: int) -> None:
-            with suppress(MemoryError):  # The other threads do its share.
-                take_part(thread)
-
-        try:
-            threads.pool.invite(help_out, n_threads - 1)
-            return take_part(0)
-        except BaseException:
-            stopped.append(True)
-            _memory.parts = _Memory.parts  # A helper may still be writing to the old buffers.
-            raise
+        scratch = _memory.tile
+        if len(scratch) < n_threads * self._scratch_bytes + 64:
+            scratch = _memory.tile = np.zeros(n_threads * self._scratch_bytes + 64, np.uint8)
+        call = self.plan, rows, split, job, board, scratch, n_threads
+        while True:
+            if n_threads > 1:
+                self._team.wake(n_threads)
+            ended, loss, faults = self._kernel(call, self._team.desk, 0)
+            if ended:
+                return loss, faults

@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from queue import SimpleQueue
+
+import numpy as np
 
 
 @cache
@@ -32,31 +34,49 @@ def thread_count(n_jobs: int | None) -> int:
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
-class _Pool:
-    """Threads that wait on one queue. An executor's futures would cost a small job 30 µs more."""
+class _Helper:
+    """A thread that sleeps until it is rung, then calls `serve`."""
 
-    def __init__(self) -> None:
-        self.reset()
+    def __init__(self, serve: Callable[[], object]) -> None:
+        self.awake = False
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        threading.Thread(target=self._run, args=(serve,), name="brisknet", daemon=True).start()
 
-    def reset(self) -> None:
-        self._queue: SimpleQueue[tuple[Callable[[int], object], int]] = SimpleQueue()
-        self._size = 0
-
-    def _serve(self) -> None:
+    def _run(self, serve: Callable[[], object]) -> None:
         while True:
-            function, number = self._queue.get()
-            function(number)
-            del function  # It holds the caller's arrays.
+            self._bell.get()
+            serve()
+            self.awake = False
 
-    def invite(self, function: Callable[[int], object], helpers: int) -> None:
-        """Have `function(1)` to `function(helpers)` called soon. Nothing waits for them."""
-        while self._size < helpers:
-            self._size += 1
-            threading.Thread(target=self._serve, name="brisknet", daemon=True).start()
-        for number in range(1, helpers + 1):
-            self._queue.put((function, number))
+    def ring(self) -> None:
+        self.awake = True
+        self._bell.put(None)
 
 
-pool = _Pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.reset)  # Threads do not survive a fork.
+class Team:
+    """Helper threads that take jobs from a desk, in compiled code.
+
+    `serve(desk, number)` returns once the desk has been empty for a while.
+    """
+
+    def __init__(self, serve: Callable[[np.ndarray, int], object], desk_size: int) -> None:
+        self._serve, self._desk_size = serve, desk_size
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)  # Threads do not survive a fork.
+
+    def _reset(self) -> None:
+        self.desk = np.zeros(self._desk_size, np.int64)
+        self._helpers: list[_Helper] = []
+        self._hiring = threading.Lock()
+
+    def wake(self, n_threads: int) -> None:
+        """Have enough helpers watch the desk for the caller to be one of `n_threads`."""
+        helpers = self._helpers
+        if len(helpers) < n_threads - 1:
+            with self._hiring:
+                for number in range(len(helpers) + 1, n_threads):
+                    helpers.append(_Helper(partial(self._serve, self.desk, number)))
+        for helper in helpers[: n_threads - 1]:
+            if not helper.awake:
+                helper.ring()

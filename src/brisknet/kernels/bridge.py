@@ -55,14 +55,14 @@ def _add(pointer, offset):  # type: ignore[no-untyped-def]  # Numba compares the
 
 
 @intrinsic
-def recast(typing: Any, pointer: Pointer, number: types.NumberClass) -> Any:
-    """The same address, as a pointer to another kind of number."""
-    result = Pointer(number.instance_type)
+def recast(typing: Any, pointer: Pointer, like: types.Type) -> Any:
+    """The same address, as a pointer to a NumPy number type, or to a value's type."""
+    result = Pointer(getattr(like, "instance_type", like))
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, args: list[ir.Value]) -> ir.Value:
         return builder.bitcast(args[0], context.get_value_type(result))
 
-    return result(pointer, number), emit
+    return result(pointer, like), emit
 
 
 @intrinsic

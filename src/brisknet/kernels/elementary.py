@@ -6,8 +6,6 @@ from brisknet.kernels.codes import IDENTITY, LOGISTIC, RELU, TANH
 from brisknet.kernels.emitter import Emitter, Value
 
 _LN2 = math.log(2)
-_LN2_HIGH = 0.693359375  # Few enough bits for its product with any exponent to be exact.
-_LN2_LOW = -2.1219444005469057e-4
 
 
 def _float_format(g: Emitter) -> tuple[int, int]:
@@ -28,7 +26,7 @@ def _split_exp(g: Emitter, x: Value, rate: int) -> tuple[Value, Value]:
     magic = 1.5 * 2**fraction + bias  # Adding it leaves the biased exponent in the low bits.
     shifted = g.fma(x, rate / _LN2, magic)
     exponent = shifted - magic
-    rest = g.fma(exponent, -_LN2_LOW / rate, g.fma(exponent, -_LN2_HIGH / rate, x))
+    rest = g.fma(exponent, -_LN2 / rate, x)
     terms = range(1, 7 if g.size == 4 else 13)
     series = _polynomial(g, rest, [rate**k / math.factorial(k) for k in terms])
     return g.from_bits(g.bits(shifted) << fraction), series * rest

@@ -110,12 +110,12 @@ class Variable:
 
 
 class Emitter:
-    """Writes one function, in which a vector is a full register of `real` numbers."""
+    """Writes one function, in which a vector is `registers` full of `real` numbers."""
 
-    def __init__(self, builder: ir.IRBuilder, real: ir.Type) -> None:
+    def __init__(self, builder: ir.IRBuilder, real: ir.Type, registers: int = 1) -> None:
         self.builder, self.real = builder, real
         self.size = 4 if real == F32 else 8
-        self.lanes = VECTOR_BYTES // self.size
+        self.lanes = registers * VECTOR_BYTES // self.size
         self.vector = ir.VectorType(real, self.lanes)
 
     # Types

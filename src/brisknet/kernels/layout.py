@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import isqrt
 
 import numpy as np
 
 from brisknet.kernels.codes import UNIT_FIELDS
 from brisknet.kernels.records import Layer, Member, Plan, Split
-from brisknet.kernels.schedule import PART_STEP
+from brisknet.kernels.schedule import part_size
 from brisknet.kernels.target import BLOCK_VECTORS, VECTOR_BYTES
+from brisknet.kernels.tile_pass import PACKED_COLUMNS, WIDE
 
 # Work is counted in multiply-adds; a fast core does about 100,000 in a microsecond.
-_BLOCK_WORK = 300_000  # The least that repays a block's own gradient buffer and hand-over.
-_TASK_WORK = 1_000_000_000  # The most between two chances to notice Ctrl-C.
+_BLOCK_WORK = 400_000  # A block costs a gradient buffer and a hand-over between cores.
+_CALL_WORK = 4_000_000_000  # The most between two chances to notice Ctrl-C.
+_TASK_WORK = _CALL_WORK // 8
 _MOST_BLOCKS = 64
 _PARTS_BYTES = 1 << 27
 
@@ -30,7 +33,7 @@ def make_plan(
     lanes = VECTOR_BYTES // dtype.itemsize
     sizes = [size for _, shape in networks for size, _ in shape]
     # Wide layers outgrow the cache anyway. A long tile then makes fewer passes over their gradient.
-    tile_rows = 64 if max([n_columns, *sizes]) <= 256 else 256
+    tile_rows = 64 if max([n_columns, *sizes]) <= WIDE else 256
     stride = tile_rows + 64 // dtype.itemsize  # Not a power of two, which would share cache sets.
 
     def room(lines: int) -> int:
@@ -55,7 +58,10 @@ def make_plan(
         end = max(end, in_at + room(n_in))
     row_weights_at = end + room(n_outputs)
     panel_at = row_weights_at + 2 * stride
-    picks_at = panel_at + _round_up(max([tile_rows * BLOCK_VECTORS * lanes, *sizes]), 16)
+    strips = [(layer.n_in + 1) * PACKED_COLUMNS for layer in layers if layer.n_out > WIDE]
+    panel = max([tile_rows * BLOCK_VECTORS * lanes, *sizes, *strips])
+    picks_at = panel_at + _round_up(panel, 16) + 16
+    slopes_at = picks_at + 2 * tile_rows
     return Plan(
         layers=np.array(layers, np.int64),
         members=np.array(members, np.int64),
@@ -70,18 +76,14 @@ def make_plan(
         row_weights_at=row_weights_at,
         panel_at=panel_at,
         picks_at=picks_at,
-        slopes_at=picks_at + 2 * tile_rows,
+        slopes_at=slopes_at,
+        scratch_size=_round_up(slopes_at + n_columns * stride, 1024),
     )
-
-
-def scratch_size(plan: Plan) -> int:
-    """How many numbers of scratch memory a thread needs, with room to align them."""
-    return plan.slopes_at + plan.n_columns * plan.stride + 16
 
 
 def parts_size(plan: Plan, split: Split) -> int:
     """How many numbers the blocks' gradient buffers need, with room to align them."""
-    return split.n_blocks * (plan.n_weights // PART_STEP + 2) * PART_STEP + 16
+    return split.n_blocks * part_size(plan.n_weights) + 16
 
 
 def padded(weights: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
@@ -98,14 +100,14 @@ def row_work(plan: Plan, passes: int) -> int:
 def split_rows(n_rows: int, batch_rows: int, work: int, n_weights: int, tile_rows: int) -> Split:
     """Cut each batch into a power of two of blocks. `work` is that of one row."""
     blocks = min(
-        batch_rows * work // _BLOCK_WORK,
+        isqrt(batch_rows * work // _BLOCK_WORK),  # Both the blocks and their size grow.
         batch_rows // (tile_rows if batch_rows < n_rows else 2 * tile_rows),
         _PARTS_BYTES // (8 * n_weights + 1),
         _MOST_BLOCKS,
     )
     blocks = 1 << (max(blocks, 1).bit_length() - 1)
     block_rows = -(-batch_rows // blocks)
-    rounds = -(-block_rows // max(_TASK_WORK // work, 16))
+    rounds = -(-block_rows // min(max(_TASK_WORK // work, tile_rows), _CALL_WORK // work + 16))
     task_rows = _round_up(-(-block_rows // max(rounds, 1)), 16)
-    tasks_per_call = max(_TASK_WORK // max(task_rows * work, 1), 1) + 1
+    tasks_per_call = _CALL_WORK // max(task_rows * work, 1) + 1
     return Split(batch_rows, -(-n_rows // max(batch_rows, 1)), blocks, rounds, task_rows, tasks_per_call)

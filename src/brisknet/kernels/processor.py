@@ -14,18 +14,18 @@ _FLUSH_TO_ZERO = 0x8000
 
 @routine(types.int64)
 def atomic_read(g: Emitter, counter: Value) -> Value:
-    return Value(g, g.builder.load_atomic(counter.ir, "acquire", 8))
+    return Value(g, g.builder.load_atomic(counter.ir, "seq_cst", 8))
 
 
 @routine()
 def atomic_add(g: Emitter, counter: Value, amount: Value) -> None:
-    g.builder.atomic_rmw("add", counter.ir, amount.ir, "acq_rel")
+    g.builder.atomic_rmw("add", counter.ir, amount.ir, "seq_cst")
 
 
 @routine(types.int64)
 def atomic_raise(g: Emitter, counter: Value, floor: Value) -> Value:
     """Raise a counter to at least `floor`, and return what it was."""
-    return Value(g, g.builder.atomic_rmw("max", counter.ir, floor.ir, "acq_rel"))
+    return Value(g, g.builder.atomic_rmw("max", counter.ir, floor.ir, "seq_cst"))
 
 
 @routine()

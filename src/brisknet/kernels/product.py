@@ -5,13 +5,20 @@ from collections.abc import Callable, Iterator
 from brisknet.kernels.bridge import routine
 from brisknet.kernels.codes import IDENTITY, LOGISTIC, RELU, TANH
 from brisknet.kernels.elementary import times_slope
-from brisknet.kernels.emitter import Emitter, Value, Variable
+from brisknet.kernels.emitter import Emitter, Operand, Value, Variable
 from brisknet.kernels.shuffles import lane_sums
 from brisknet.kernels.target import BLOCK_ROWS, BLOCK_VECTORS
 
 # How a block leaves its registers. An activation's own code multiplies by its slope at the old
 # content of c; for IDENTITY that is a plain store.
 STORE, RECTIFY, ADD = IDENTITY, 4, 5
+
+_THIN_BLOCK_ROWS = 8  # One vector wide, it takes this many sums to keep the multipliers busy.
+_SHAPES = [
+    (height, width)
+    for width in range(1, BLOCK_VECTORS + 1)
+    for height in range(1, (_THIN_BLOCK_ROWS if width == 1 else BLOCK_ROWS) + 1)
+]
 
 
 def block(
@@ -33,7 +40,7 @@ def block(
     return {cell: total.value for cell, total in sums.items()}
 
 
-def _pieces(g: Emitter, count: Value, most: int) -> Iterator[tuple[Value, Value]]:
+def _pieces(g: Emitter, count: Value, most: Operand) -> Iterator[tuple[Value, Value]]:
     """Cut `count` into (start, size) pieces. The last two share evenly, so that none is thin."""
     position = Variable(g.integer(0))
     for start in g.advance(position, count):
@@ -88,11 +95,11 @@ def product(
 
     for vector, width in _pieces(g, (columns + (g.lanes - 1)) // g.lanes, BLOCK_VECTORS):
         column = vector * g.lanes
-        for row, height in _pieces(g, rows, BLOCK_ROWS):
+        tallest = g.select(width.equals(1), g.integer(_THIN_BLOCK_ROWS), BLOCK_ROWS)
+        for row, height in _pieces(g, rows, tallest):
             corners = a + row * a_row, b + column, c + (row * c_row + column)
-            shape = (height - 1) * BLOCK_VECTORS + (width - 1)
-            for case in g.cases(shape, range(BLOCK_ROWS * BLOCK_VECTORS)):
-                write(case // BLOCK_VECTORS + 1, case % BLOCK_VECTORS + 1, *corners)
+            for case in g.cases(height * 16 + width, [16 * h + w for h, w in _SHAPES]):
+                write(*divmod(case, 16), *corners)
 
 
 @routine()

@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     slopes_at: int
     panel_at: int
     picks_at: int
+    scratch_size: int
 
 
 class Rows(NamedTuple):
@@ -99,10 +100,22 @@ class Job(NamedTuple):
     steps_done: int = 0
 
 
+class Call(NamedTuple):
+    plan: Plan
+    rows: Rows
+    split: Split
+    job: Job
+    board: Annotated[Any, types.int64]
+    scratch: Reals  # For all the threads, with a cache line to spare.
+    n_threads: int
+
+
 def numba_type(record: Any, real: types.Float) -> types.Type:
     def field(hint: Any) -> types.Type:
         if hint is int:
             return types.int64
+        if isinstance(hint, type):
+            return numba_type(hint, real)
         (item,) = hint.__metadata__
         if isinstance(item, str):
             return Pointer(real)
@@ -110,3 +123,9 @@ def numba_type(record: Any, real: types.Float) -> types.Type:
 
     hints = get_type_hints(record, include_extras=True).values()
     return types.BaseTuple.from_types([field(hint) for hint in hints], record)
+
+
+def blank(record: Any) -> tuple[Any, ...]:
+    """A record of zeros and null pointers."""
+    hints = get_type_hints(record, include_extras=True).values()
+    return tuple(0 if h is int else blank(h) if isinstance(h, type) else None for h in hints)

@@ -1,7 +1,7 @@
 """The kernel's entry point: threads share a job's tasks through a board of atomic counters.
 
-A job is a series of phases of `n_blocks` tasks each: shuffle, if it is an Adam epoch; then for
-each batch, its rounds of rows and the update. A phase starts when the one before is done. Any
+A job is a series of phases of `n_blocks` tasks each: one for each round of rows or, in an Adam
+epoch, the shuffle and then each batch's rounds and update. A phase starts when the one before is done. Any
 thread may take any task, and may join or leave between tasks, so none waits for one that is not
 running, and the result does not depend on who did what.
 """
@@ -12,11 +12,12 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
-from brisknet.kernels import codes, processor, tiles, updates
+from brisknet.kernels import codes, processor, team, tiles, updates
 from brisknet.kernels.bridge import Address, Pointer, aligned, inline, present, recast
 from brisknet.kernels.compiler import compile_kernel
-from brisknet.kernels.records import Job, Plan, Rows, Split, numba_type
+from brisknet.kernels.records import Call, Job, Plan, Rows, Split, numba_type
 from brisknet.kernels.tile_pass import run_tile
 
 # The board's first cache line counts finished tasks. Each block then has a line of its own: the
@@ -24,8 +25,11 @@ from brisknet.kernels.tile_pass import run_tile
 LINE = 16
 BLOCK_LOSS, BLOCK_FAULTS = 1, 2
 
-# Gradient buffers start on a cache line, and leave room for a vector's overhang.
-PART_STEP = 32
+
+@register_jitable
+def part_size(n_weights: int) -> int:
+    """A block's gradient buffer: whole cache lines, with room for a vector's overhang."""
+    return (n_weights // 32 + 2) * 32
 
 
 @inline
@@ -45,16 +49,13 @@ def shuffle(rows: Rows, job: Job) -> None:
 def run_task(
     plan: Plan, rows: Rows, split: Split, job: Job, phase: int, block: int, line: Address, tile: Address
 ) -> None:
-    size, count, parts = plan.n_weights, split.n_blocks, aligned(job.parts)
-    pitch = (size // PART_STEP + 2) * PART_STEP
-    if job.mode == codes.ADAM:
-        phase -= 1
-    batch, turn = phase // (split.n_rounds + 1), phase % (split.n_rounds + 1)
-    if phase < 0:
+    adam, pitch = job.mode == codes.ADAM, part_size(plan.n_weights)
+    batch, turn = divmod(phase - adam, split.n_rounds + 1)
+    if batch < 0:
         if block == 0:
             shuffle(rows, job)
     elif turn < split.n_rounds:
-        gradient = parts + block * pitch
+        gradient = aligned(job.parts) + block * pitch
         if turn == 0 and present(job.parts):
             tiles.fill(gradient, 1, pitch, 0, 0.0)
         start = batch * split.batch_rows + (block * split.n_rounds + turn) * split.task_rows
@@ -64,54 +65,78 @@ def run_task(
             recast(line, np.float64)[BLOCK_LOSS] += loss
             line[BLOCK_FAULTS] |= faults
     else:
-        share = (size // (count * PART_STEP) + 1) * PART_STEP
+        size, count, parts = plan.n_weights, split.n_blocks, aligned(job.parts)
+        share = (size // (count * 16) + 1) * 16
         start, stop = min(block * share, size), min((block + 1) * share, size)
-        if job.mode == codes.GRADIENT:
-            updates.add_up(parts, count, pitch, start, stop, recast(job.out, np.float64))
-        else:
-            step = job.steps_done + batch + 1
-            updates.adamw(
-                parts, count, pitch, start, stop, job.weights, size, job.penalised, job.settings, step
-            )
+        step = job.steps_done + batch + 1
+        updates.adamw(
+            parts, count, pitch, start, stop, job.weights, size, job.penalised, job.settings, step
+        )
 
 
-def work(
-    plan: Plan, rows: Rows, split: Split, job: Job, board: Address, scratch: Address, first: int
-) -> tuple[bool, float, int]:
-    """Take tasks, from block `first` on, until the job ends or it is time to check for Ctrl-C.
-
-    Return whether the job has ended, and then its summed loss and its faults.
-    """
+@inline
+def take_tasks(call: Call, thread: int, desk: Address, ticket: int) -> bool:
+    """Work until the job ends, and return True, or until this call's share of it is spent."""
+    plan, rows, split, job, board, scratch, n_threads = call
     count, budget = split.n_blocks, split.tasks_per_call
-    phases = split.n_batches * (split.n_rounds + present(job.parts)) + (job.mode == codes.ADAM)
-    mode = processor.flush_denormals()
+    phases = split.n_batches * (split.n_rounds + 1) + 1 if job.mode == codes.ADAM else split.n_rounds
+    tile = aligned(scratch) + thread * plan.scratch_size
     phase = processor.atomic_read(board) // count
-    while phase < phases and budget > 0:
-        for offset in range(count):
-            block = (first + offset) % count
+    while phase < phases:
+        for offset in range(count):  # From a thread's own blocks on, which its cache holds.
+            block = (thread * count // n_threads + offset) % count
             line = board + (block + 1) * LINE
-            free = budget > 0 and processor.atomic_read(line) <= phase
-            if free and processor.atomic_raise(line, phase + 1) <= phase:
-                run_task(plan, rows, split, job, phase, block, line, aligned(scratch))
+            if processor.atomic_read(line) > phase:
+                continue
+            if budget <= 0 if thread == 0 else not team.is_open(desk, ticket):
+                return False
+            if processor.atomic_raise(line, phase + 1) <= phase:
+                run_task(plan, rows, split, job, phase, block, line, tile)
                 processor.atomic_add(board, 1)
                 budget -= 1
+        phase += 1
         spins = 0
-        while budget > 0 and processor.atomic_read(board) < (phase + 1) * count:
+        while processor.atomic_read(board) < phase * count:
             processor.pause(spins)
             spins += 1
-        phase = processor.atomic_read(board) // count
+    return True
+
+
+def work(call: Call, desk: Address, thread: int) -> tuple[bool, float, int]:
+    """Thread 0 leads `call`, and returns when it ends or when it is time to check for Ctrl-C.
+
+    It returns whether the job has ended, and then its summed loss and its faults. Other threads
+    ignore `call`: they help with those that appear on the desk, until none has for a while.
+    """
+    mode, ended = processor.flush_denormals(), False
+    ticket = team.post(desk, call) if thread == 0 and call.n_threads > 1 else 0
+    while True:
+        if thread:
+            ticket = team.join(desk, ticket)
+            if not ticket:
+                break
+            call = team.posted(desk, call)
+        if thread < call.n_threads:
+            ended = take_tasks(call, thread, desk, ticket)
+        if thread == 0:
+            break
+        team.leave(desk)
+    if ticket:
+        team.close(desk)
     processor.restore_denormals(mode)
-    loss, faults = 0.0, 0
+    loss, faults, job, size = 0.0, 0, call.job, call.plan.n_weights
+    count = call.split.n_blocks if ended and thread == 0 else 0
+    if count and job.mode == codes.GRADIENT:
+        updates.add_up(aligned(job.parts), count, part_size(size), size, recast(job.out, np.float64))
     for block in range(count):
-        line = board + (block + 1) * LINE
+        line = call.board + (block + 1) * LINE
         loss += recast(line, np.float64)[BLOCK_LOSS]
         faults |= line[BLOCK_FAULTS]
-    return phase >= phases, loss, faults
+    return ended, loss, faults
 
 
 @cache
 def kernel(dtype: np.dtype) -> Callable[..., Any]:
     """`work`, compiled for one float type."""
-    real = numba.from_dtype(dtype)
-    records = [numba_type(record, real) for record in (Plan, Rows, Split, Job)]
-    return compile_kernel(work, *records, Pointer(numba.int64), Pointer(real), numba.int64)
+    call = numba_type(Call, numba.from_dtype(dtype))
+    return compile_kernel(work, call, Pointer(numba.int64), numba.int64)

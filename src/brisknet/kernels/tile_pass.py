@@ -10,6 +10,10 @@ from brisknet.kernels.target import BLOCK_VECTORS
 
 _UNIT_SIZE = len(codes.UNIT_FIELDS)
 
+# Reading a wider layer's weights down their columns would miss the cache, so the forward pass
+# copies a strip of them at a time.
+WIDE, PACKED_COLUMNS = 256, 96
+
 
 @inline
 def load(
@@ -56,6 +60,12 @@ def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: A
             product(x, 0, stride, w, n_out, row, 0, 1, n_out, n_in + 1, how)
             for unit in range(n_out):
                 tiles.fill(y + unit * stride, 1, 1, stride, row[unit])
+        elif n_out > WIDE:
+            panel = tile + plan.panel_at
+            for first in range(0, n_out, PACKED_COLUMNS):
+                count, part = min(PACKED_COLUMNS, n_out - first), y + first * stride
+                tiles.pack(w + first, n_in + 1, count, n_out, panel)
+                product(panel, 1, count, x, stride, part, stride, count, width, n_in + 1, how)
         else:
             product(w, 1, n_out, x, stride, y, stride, n_out, width, n_in + 1, how)
         tiles.squash(y, n_out, width, stride, activation)

@@ -46,6 +46,8 @@ def squash(
     g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, activation: Value
 ) -> None:
     """Apply tanh or the logistic function. ReLU is cheap enough to ride in the product."""
+    # Four registers at a time hide the latency of the series. A tile's length is a multiple of it.
+    g = Emitter(g.builder, g.real, registers=4)
     for case in g.cases(activation, (TANH, LOGISTIC)):
         for at in places(g, lines, width, stride):
             x = g.load(tile + at)
@@ -79,6 +81,14 @@ def gather(
             for at in g.range(width, g.lanes):
                 for lane in range(g.lanes):
                     line[at + lane] = numbers[picks[at + lane] * row_step]
+
+
+@routine()
+def pack(g: Emitter, source: Value, rows: Value, columns: Value, step: Value, out: Value) -> None:
+    """Copy part of a matrix whose rows are `step` apart into contiguous memory."""
+    for row in g.range(rows):
+        for column, mask in g.spans(columns):
+            g.store(out + (row * columns + column), g.load(source + (row * step + column), mask))
 
 
 @routine()

@@ -17,11 +17,9 @@ def _summed(
 
 
 @routine()
-def add_up(
-    g: Emitter, parts: Value, count: Value, pitch: Value, start: Value, stop: Value, out: Value
-) -> None:
-    """Write the float64 sum of the blocks' gradients for weights start..stop."""
-    for at, mask in g.spans(stop, start):
+def add_up(g: Emitter, parts: Value, count: Value, pitch: Value, size: Value, out: Value) -> None:
+    """Write the float64 sum of the blocks' gradients."""
+    for at, mask in g.spans(size):
         g.store(out + at, _summed(g, parts + at, count, pitch, g.widen), mask)
 
 

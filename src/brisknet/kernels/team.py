@@ -1,0 +1,64 @@
+"""The desk on which a leading thread posts its call for helpers, with no need of Python's lock.
+
+Waking a thread takes 20 to 60 µs, more than many jobs. So a helper keeps watching the desk for a
+fraction of a millisecond after a job, and joins the next in under a microsecond.
+"""
+
+from brisknet.kernels.bridge import Address, inline, recast
+from brisknet.kernels.processor import atomic_add, atomic_raise, atomic_read, pause
+from brisknet.kernels.records import Call
+
+# The ticket is odd while a call is open. Then come the helpers inside it, a lock and the call.
+_TICKET, _INSIDE, _TAKEN, _CALL = 0, 16, 32, 48
+DESK_SIZE = 128
+_PATIENCE = 1000
+
+
+@inline
+def post(desk: Address, call: Call) -> int:
+    """Open a call and return its ticket, or 0 if another leader has the helpers."""
+    if atomic_raise(desk + _TAKEN, 1):
+        return 0
+    recast(desk + _CALL, call)[0] = call
+    atomic_add(desk + _TICKET, 1)
+    return atomic_read(desk + _TICKET)
+
+
+@inline
+def close(desk: Address) -> None:
+    """End the call. On return no helper holds any of its pointers."""
+    atomic_add(desk + _TICKET, 1)
+    spins = 0
+    while atomic_read(desk + _INSIDE):
+        pause(spins)
+        spins += 1
+    atomic_add(desk + _TAKEN, -1)
+
+
+@inline
+def is_open(desk: Address, ticket: int) -> bool:
+    return atomic_read(desk + _TICKET) == ticket
+
+
+@inline
+def leave(desk: Address) -> None:
+    atomic_add(desk + _INSIDE, -1)
+
+
+@inline
+def join(desk: Address, last: int) -> int:
+    """Enter the next call after ticket `last` and return its ticket, or 0 if none comes soon."""
+    for spins in range(_PATIENCE):
+        ticket = atomic_read(desk + _TICKET)
+        if ticket % 2 and ticket != last:
+            atomic_add(desk + _INSIDE, 1)
+            if is_open(desk, ticket):
+                return ticket
+            leave(desk)
+        pause(spins)
+    return 0
+
+
+@inline
+def posted(desk: Address, like: Call) -> Call:
+    return recast(desk + _CALL, like)[0]
