@@ -28,8 +28,16 @@ def timed(function, *args, **options):
 def show(title, header, rows, *notes):
     table = Table(*header, title=title, title_justify="left")
     for row in rows:
-        table.add_row(*(f"{x:,.3g}" if isinstance(x, float) and x < 1000 else
-                        f"{x:,.0f}" if isinstance(x, float) else str(x) for x in row))
+        table.add_row(
+            *(
+                f"{x:,.3g}"
+                if isinstance(x, float) and x < 1000
+                else f"{x:,.0f}"
+                if isinstance(x, float)
+                else str(x)
+                for x in row
+            )
+        )
     console = Console(width=150)
     console.print(table)
     console.print(*notes, "", sep="\n", highlight=False)

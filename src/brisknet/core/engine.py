@@ -57,7 +57,9 @@ class Engine:
     def split(self, n_rows: int, passes: int, batch_rows: int | None = None) -> tuple[Split, int]:
         """Cut rows into tasks. Also return the most threads that are worth waking for them."""
         plan, work = self.plan, layout.row_work(self.plan, passes)
-        split = layout.split_rows(n_rows, batch_rows or n_rows, work, plan.n_weights, plan.tile_rows)
+        split = layout.split_rows(
+            n_rows, batch_rows or n_rows, work, plan.n_weights, plan.tile_rows
+        )
         enough = _WAKING_WORK if passes == 1 else _SHARING_WORK
         return split, min(split.n_blocks, n_rows * work // enough + 1)
 

@@ -69,10 +69,13 @@ class Network:
         activations = [*hidden, output_activation]
         for name in activations:
             if name not in ACTIVATIONS:
-                raise ValueError(f"Unknown activation {name!r}. Use one of {', '.join(ACTIVATIONS)}.")
+                raise ValueError(
+                    f"Unknown activation {name!r}. Use one of {', '.join(ACTIVATIONS)}."
+                )
         self.n_columns = int(sizes[0])
         self.layers = tuple(
-            Layer("dense", int(size), name) for size, name in zip(sizes[1:], activations, strict=True)
+            Layer("dense", int(size), name)
+            for size, name in zip(sizes[1:], activations, strict=True)
         )
         self.dtype = float_type(dtype)
         self.units = None if units is None else _checked_units(units, self.n_columns)
@@ -136,7 +139,9 @@ class Network:
         return weights
 
     def __repr__(self) -> str:
-        return f"<Network {'-'.join(map(str, self.widths))}, {self.n_weights:,} {self.dtype} weights>"
+        return (
+            f"<Network {'-'.join(map(str, self.widths))}, {self.n_weights:,} {self.dtype} weights>"
+        )
 
 
 def _checked_units(units: ArrayLike, n_columns: int) -> np.ndarray:

@@ -117,7 +117,11 @@ def _checked_data(
         gaps_allowed = name == "X" and network.units is not None
         if array.ndim != 2 or not array.size:
             raise ValueError(f"{name} must be a matrix with rows, not of shape {array.shape}.")
-        if np.isinf(array).any() if gaps_allowed else not np.isfinite([array.min(), array.max()]).all():
+        if (
+            np.isinf(array).any()
+            if gaps_allowed
+            else not np.isfinite([array.min(), array.max()]).all()
+        ):
             raise ValueError(f"{name} holds NaN, or a value too large for {network.dtype}.")
     if loss != "squared_error":
         _check_probabilities(network, Y, loss)
@@ -132,6 +136,8 @@ def _check_probabilities(network: Network, Y: np.ndarray, loss: str) -> None:
         raise ValueError("Softmax needs two or more outputs. With one, use binary_cross_entropy.")
     if softmax and Y.shape[1] == 1:
         if not np.isin(Y, np.arange(network.n_outputs)).all():
-            raise ValueError(f"Class numbers in Y must be integers from 0 to {network.n_outputs - 1}.")
+            raise ValueError(
+                f"Class numbers in Y must be integers from 0 to {network.n_outputs - 1}."
+            )
     elif Y.min() < 0 or Y.max() > 1 or (softmax and not np.allclose(Y.sum(axis=1), 1, atol=1e-4)):
         raise ValueError(f"{loss} needs probabilities in Y" + ", with a sum of 1 a row." * softmax)

@@ -11,10 +11,6 @@ from brisknet.kernels import codes, layout
 from brisknet.kernels.records import Job
 
 
-class InfiniteInputError(ValueError):
-    """A row holds an infinite value. Callers that know the columns' names say where."""
-
-
 class Predictor:
     """The mean output of some networks, computed in `dtype`.
 
@@ -62,7 +58,9 @@ class Predictor:
     def in_units(self, X: np.ndarray, n_jobs: int | None, units: np.ndarray) -> np.ndarray:
         """Centre + scale x output, in float64. `units` is (outputs, 2)."""
         units = np.ascontiguousarray(units, np.float64).reshape(self._n_outputs, 2)
-        return self._run(X, n_jobs, codes.UNITS, np.empty((len(X), self._n_outputs)), settings=units)
+        return self._run(
+            X, n_jobs, codes.UNITS, np.empty((len(X), self._n_outputs)), settings=units
+        )
 
     def slopes(self, X: np.ndarray, n_jobs: int | None, output: int) -> np.ndarray:
         """The derivative of one raw output by each column."""
@@ -80,7 +78,9 @@ class Predictor:
         choice: int = 0,
     ) -> np.ndarray:
         if X.ndim != 2 or X.shape[1] != self._n_columns:
-            raise ValueError(f"Expected rows of {self._n_columns} columns, not the shape {X.shape}.")
+            raise ValueError(
+                f"Expected rows of {self._n_columns} columns, not the shape {X.shape}."
+            )
         if X.dtype != self._dtype or not X.flags.aligned:
             X = X.astype(self._dtype)
         split, n_threads = self._lone_row if len(X) == 1 else self._engine.split(len(X), 1)
@@ -89,7 +89,7 @@ class Predictor:
         job = Job(mode, loss, self._weights, out, settings, choice)
         _, faults = self._engine.run(rows_of(X, self._scaling), split, job, n_threads)
         if faults & codes.INFINITE_INPUT:
-            raise InfiniteInputError("X holds an infinite value.")
+            raise ValueError("X holds an infinite value.")
         if faults:
             raise ValueError(
                 "The network's output is not finite: an input is missing or too large for "

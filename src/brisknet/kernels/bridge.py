@@ -44,7 +44,9 @@ def _unbox_pointer(kind: Pointer, source: ir.Value, c: Any) -> NativeValue:
 
 @intrinsic
 def _offset(typing: Any, pointer: Pointer, offset: types.Integer) -> Any:
-    return pointer(pointer, types.int64), lambda _, builder, __, args: builder.gep(args[0], args[1:])
+    return pointer(pointer, types.int64), lambda _, builder, __, args: builder.gep(
+        args[0], args[1:]
+    )
 
 
 @overload(operator.add)
@@ -71,7 +73,9 @@ def aligned(typing: Any, pointer: Pointer) -> Any:
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, args: list[ir.Value]) -> ir.Value:
         gap = builder.and_(builder.neg(builder.ptrtoint(args[0], I64)), I64(63))
-        return builder.bitcast(builder.gep(builder.bitcast(args[0], cgutils.voidptr_t), [gap]), args[0].type)
+        return builder.bitcast(
+            builder.gep(builder.bitcast(args[0], cgutils.voidptr_t), [gap]), args[0].type
+        )
 
     return pointer(pointer), emit
 
@@ -79,7 +83,9 @@ def aligned(typing: Any, pointer: Pointer) -> Any:
 @intrinsic
 def present(typing: Any, pointer: Pointer) -> Any:
     """Whether Python passed an array, and not None."""
-    return types.boolean(pointer), lambda _, builder, __, args: cgutils.is_not_null(builder, args[0])
+    return types.boolean(pointer), lambda _, builder, __, args: cgutils.is_not_null(
+        builder, args[0]
+    )
 
 
 def routine(returns: types.Type = types.void) -> Callable[[Callable[..., Any]], Any]:

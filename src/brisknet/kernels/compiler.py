@@ -52,7 +52,9 @@ def compile_kernel(function: Callable[..., Any], *signature: Any) -> Callable[..
         try:
             return kernel.compile(signature)
         except OSError:  # The cache cannot be read or written, as on a full disk.
-            return (kernel if kernel.signatures else numba.njit(**_OPTIONS)(twin)).compile(signature)
+            return (kernel if kernel.signatures else numba.njit(**_OPTIONS)(twin)).compile(
+                signature
+            )
         except Exception:  # A damaged cache file raises whatever unpickling it raises.
             kernel.recompile()  # Empties the cache.
             return kernel.compile(signature)

@@ -54,7 +54,9 @@ def scale_back(
             g.store(slopes + at, g.load(slopes + at) * bend * bend * factor)
 
 
-def _units(g: Emitter, table: Value, count: Value) -> Iterator[tuple[Value, Value, Value, list[Value]]]:
+def _units(
+    g: Emitter, table: Value, count: Value
+) -> Iterator[tuple[Value, Value, Value, list[Value]]]:
     """Each unit's number, kind and column, and its other fields as vectors."""
     for unit in g.range(count):
         kind, column, *rest = (table[unit * len(UNIT_FIELDS) + i] for i in range(len(UNIT_FIELDS)))

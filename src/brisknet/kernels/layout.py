@@ -110,4 +110,6 @@ def split_rows(n_rows: int, batch_rows: int, work: int, n_weights: int, tile_row
     rounds = -(-block_rows // min(max(_TASK_WORK // work, tile_rows), _CALL_WORK // work + 16))
     task_rows = _round_up(-(-block_rows // max(rounds, 1)), 16)
     tasks_per_call = _CALL_WORK // max(task_rows * work, 1) + 1
-    return Split(batch_rows, -(-n_rows // max(batch_rows, 1)), blocks, rounds, task_rows, tasks_per_call)
+    return Split(
+        batch_rows, -(-n_rows // max(batch_rows, 1)), blocks, rounds, task_rows, tasks_per_call
+    )

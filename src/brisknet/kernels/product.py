@@ -104,7 +104,14 @@ def product(
 
 @routine()
 def add_narrow_product(
-    g: Emitter, a: Value, b: Value, stride: Value, c: Value, rows: Value, columns: Value, depth: Value
+    g: Emitter,
+    a: Value,
+    b: Value,
+    stride: Value,
+    c: Value,
+    rows: Value,
+    columns: Value,
+    depth: Value,
 ) -> None:
     """c (rows, columns) += a (rows, depth) @ b (columns, depth).T, for up to lanes / 2 columns.
 

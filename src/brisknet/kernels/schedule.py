@@ -47,7 +47,14 @@ def shuffle(rows: Rows, job: Job) -> None:
 
 @inline
 def run_task(
-    plan: Plan, rows: Rows, split: Split, job: Job, phase: int, block: int, line: Address, tile: Address
+    plan: Plan,
+    rows: Rows,
+    split: Split,
+    job: Job,
+    phase: int,
+    block: int,
+    line: Address,
+    tile: Address,
 ) -> None:
     adam, pitch = job.mode == codes.ADAM, part_size(plan.n_weights)
     batch, turn = divmod(phase - adam, split.n_rounds + 1)
@@ -61,7 +68,9 @@ def run_task(
         start = batch * split.batch_rows + (block * split.n_rounds + turn) * split.task_rows
         stop = min(start + split.task_rows, (batch + 1) * split.batch_rows, rows.n_rows)
         for at in range(start, stop, plan.tile_rows):
-            loss, faults = run_tile(plan, rows, job, at, min(plan.tile_rows, stop - at), tile, gradient)
+            loss, faults = run_tile(
+                plan, rows, job, at, min(plan.tile_rows, stop - at), tile, gradient
+            )
             recast(line, np.float64)[BLOCK_LOSS] += loss
             line[BLOCK_FAULTS] |= faults
     else:
@@ -79,7 +88,9 @@ def take_tasks(call: Call, thread: int, desk: Address, ticket: int) -> bool:
     """Work until the job ends, and return True, or until this call's share of it is spent."""
     plan, rows, split, job, board, scratch, n_threads = call
     count, budget = split.n_blocks, split.tasks_per_call
-    phases = split.n_batches * (split.n_rounds + 1) + 1 if job.mode == codes.ADAM else split.n_rounds
+    phases = (
+        split.n_batches * (split.n_rounds + 1) + 1 if job.mode == codes.ADAM else split.n_rounds
+    )
     tile = aligned(scratch) + thread * plan.scratch_size
     phase = processor.atomic_read(board) // count
     while phase < phases:
@@ -127,7 +138,9 @@ def work(call: Call, desk: Address, thread: int) -> tuple[bool, float, int]:
     loss, faults, job, size = 0.0, 0, call.job, call.plan.n_weights
     count = call.split.n_blocks if ended and thread == 0 else 0
     if count and job.mode == codes.GRADIENT:
-        updates.add_up(aligned(job.parts), count, part_size(size), size, recast(job.out, np.float64))
+        updates.add_up(
+            aligned(job.parts), count, part_size(size), size, recast(job.out, np.float64)
+        )
     for block in range(count):
         line = call.board + (block + 1) * LINE
         loss += recast(line, np.float64)[BLOCK_LOSS]

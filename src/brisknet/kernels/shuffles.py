@@ -35,7 +35,9 @@ def transpose(g: Emitter, rows: list[Value]) -> list[Value]:
     """The columns of a square of `g.lanes` vectors."""
     group = 16 // g.size
     bundles = [_transpose_runs(g, rows[r : r + group], 1, group) for r in range(0, g.lanes, group)]
-    columns = [_transpose_runs(g, list(parts), group, g.lanes) for parts in zip(*bundles, strict=True)]
+    columns = [
+        _transpose_runs(g, list(parts), group, g.lanes) for parts in zip(*bundles, strict=True)
+    ]
     return [columns[c % group][c // group] for c in range(g.lanes)]
 
 

@@ -29,7 +29,9 @@ def load(
     if present(index):
         for i in range(width):
             picks[i] = index[picks[i]]
-    tiles.gather(rows.x, rows.row_step, rows.column_step, picks, plan.n_columns, tile, width, stride)
+    tiles.gather(
+        rows.x, rows.row_step, rows.column_step, picks, plan.n_columns, tile, width, stride
+    )
     if present(rows.targets):
         targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
         tiles.gather(rows.targets, rows.n_targets, 1, picks, rows.n_targets, targets, width, stride)
@@ -119,7 +121,9 @@ def backward(
 
 
 @inline
-def store(plan: Plan, rows: Rows, job: Job, start: int, live: int, width: int, tile: Address) -> bool:
+def store(
+    plan: Plan, rows: Rows, job: Job, start: int, live: int, width: int, tile: Address
+) -> bool:
     """Write the rows' results, and return whether one of them overflowed."""
     result, lines, stride = tile + plan.targets_at, plan.n_outputs, plan.stride
     if job.mode == codes.SCALED:
@@ -129,7 +133,9 @@ def store(plan: Plan, rows: Rows, job: Job, start: int, live: int, width: int, t
         if present(rows.scaling):
             inputs.scale_back(tile, result, lines, width, stride, rows.scaling)
     elif job.choice:
-        outputs.pair_up(result, width, stride, job.settings[0] if job.mode == codes.LARGEST else 0.0)
+        outputs.pair_up(
+            result, width, stride, job.settings[0] if job.mode == codes.LARGEST else 0.0
+        )
         lines = 2
     fault = job.mode != codes.SCALED and outputs.overflowed(result, lines, width, stride)
     if job.mode == codes.LARGEST:

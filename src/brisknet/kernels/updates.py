@@ -42,7 +42,9 @@ def adamw(
     `state` is (4, size): the weights, two moments, and the running average of the weights.
     `settings` holds the fields of `records.AdamSettings`.
     """
-    rate, beta_1, beta_2, epsilon, decay, penalty, share, averaging = (settings[i] for i in range(8))
+    rate, beta_1, beta_2, epsilon, decay, penalty, share, averaging = (
+        settings[i] for i in range(8)
+    )
     root = g.math("sqrt", 1 - g.math("pow", beta_2, step))
     corrected = g.splat(rate * root / (1 - g.math("pow", beta_1, step)))
     # Late steps weigh most: the average looks back over about 1 / averaging of the run.

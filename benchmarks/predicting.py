@@ -1,0 +1,116 @@
+"""`predict` on float32 rows: a million beside ONNX Runtime, and one beside scikit-learn."""
+
+import numpy as np
+import onnxruntime
+from common import seconds, show
+from onnx import TensorProto, helper, numpy_helper
+from sklearn import neural_network
+
+import brisknet as bn
+from brisknet.core.threads import thread_count
+
+# Layers and activation. One output is a regression.
+CASES = [
+    ((20, 20, 3), "tanh"),
+    ((16, 30, 2), "tanh"),
+    ((8, 100, 1), "relu"),
+    ((54, 100, 7), "relu"),
+    ((16, 64, 32, 32, 5), "relu"),
+    ((16, 128, 128, 26), "relu"),
+]
+
+
+def folded_layers(model):
+    """The model's layers with its scaling folded in, which spares the peers that step."""
+    (network,) = model.networks
+    layers = [[part.astype(float) for part in layer] for layer in network.unpack(network.weights)]
+    centre, factor, _ = model.encoding.scaling.T
+    layers[0][0] *= factor[:, None]
+    layers[0][1] -= centre @ layers[0][0]
+    for shift, scale in model.decoding.units:
+        layers[-1] = [layers[-1][0] * scale, layers[-1][1] * scale + shift]
+    return [[part.astype(np.float32) for part in layer] for layer in layers]
+
+
+def onnx_session(layers, activation, n_classes):
+    nodes, tensors, value = [], [], "x"
+    for i, (matrix, biases) in enumerate(layers):
+        tensors += [
+            numpy_helper.from_array(matrix, f"w{i}"),
+            numpy_helper.from_array(biases, f"b{i}"),
+        ]
+        nodes.append(helper.make_node("Gemm", [value, f"w{i}", f"b{i}"], [value := f"z{i}"]))
+        if i < len(layers) - 1:
+            nodes.append(helper.make_node(activation.title(), [value], [value := f"a{i}"]))
+    kind = TensorProto.FLOAT if n_classes == 1 else TensorProto.INT64
+    if n_classes == 2:
+        tensors.append(numpy_helper.from_array(np.float32(0), "zero"))
+        nodes.append(helper.make_node("Greater", [value, "zero"], ["second"]))
+        nodes.append(helper.make_node("Cast", ["second"], [value := "y"], to=kind))
+    elif n_classes > 2:
+        nodes.append(helper.make_node("ArgMax", [value], [value := "y"], axis=1))
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, len(layers[0][0])])
+    graph = helper.make_graph(
+        nodes, "mlp", [x], [helper.make_tensor_value_info(value, kind, None)], tensors
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count(None)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def measure(sizes, activation):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1_000_000, sizes[0]), np.float32)
+    y = X[:2000, 0] ** 2 if sizes[-1] == 1 else rng.integers(sizes[-1], size=2000)
+    kind = "MLPRegressor" if sizes[-1] == 1 else "MLPClassifier"
+    same = {"hidden_layer_sizes": sizes[1:-1], "activation": activation, "max_iter": 3}
+    ours = getattr(bn, kind)(**same, numeric_bins=0, clip=None, random_state=0).fit(X[:2000], y)
+    theirs = getattr(neural_network, kind)(**same).fit(X[:2000], y)
+    layers = folded_layers(ours.model_)
+    theirs.coefs_, theirs.intercepts_ = map(list, zip(*layers, strict=True))
+    session, head, row = onnx_session(layers, activation, sizes[-1]), X[:10_000], X[:1]
+    for peer in (theirs.predict(head), session.run(None, {"x": head})[0].ravel()):
+        assert np.isclose(ours.predict(head), peer, atol=1e-4).mean() > 0.999
+
+    def in_batches(size):  # Batches that fit the cache often beat one call.
+        return [session.run(None, {"x": X[at : at + size]}) for at in range(0, len(X), size)]
+
+    whole, *batched = (
+        seconds(lambda size=size: in_batches(size), least=3) for size in (len(X), 16_384, 2048)
+    )
+    many = seconds(lambda: ours.predict(X))
+    one, sklearn = seconds(lambda: ours.predict(row)), seconds(lambda: theirs.predict(row))
+    best = min(whole, *batched)
+    return [
+        1e3 * many,
+        1e3 * whole,
+        1e3 * best,
+        whole / many,
+        best / many,
+        1e6 * one,
+        1e6 * sklearn,
+        sklearn / one,
+    ]
+
+
+def main(data):
+    show(
+        "predict, float32",
+        [
+            "Layers",
+            "1M rows, ms",
+            "ONNX Runtime",
+            "best batches",
+            "Ratio",
+            "To batches",
+            "One row, µs",
+            "scikit-learn",
+            "Ratio",
+        ],
+        [
+            [f"{'-'.join(map(str, sizes))} {activation}", *measure(sizes, activation)]
+            for sizes, activation in CASES
+        ],
+        "Targets: 2x ONNX Runtime; 5x scikit-learn.",
+    )

@@ -1,0 +1,3 @@
+from brisknet.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `brisknet` command."""
+
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+import typer
+
+from brisknet.cli.commands import app
+from brisknet.cli.console import notice
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    notice(f"error: {message}")
+    sys.exit(status)
+
+
+def main() -> None:
+    """Run the command. A user's mistake ends in one line, not a traceback."""
+    warnings.showwarning = lambda message, *_, **__: notice(f"warning: {message}")
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="brisknet", standalone_mode=False)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, typer.Abort):
+        status = 130
+    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}." if error.filename else f"{cause}.")
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows or columns, or a smaller network.")
+    except ValueError as error:
+        _fail(str(error))
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer does not export its usage error's class.
+            raise
+        _fail(f"{error.format_message()} See --help.", 2)
+    sys.exit(status or 0)

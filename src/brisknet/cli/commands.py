@@ -1,0 +1,213 @@
+"""Arguments and help. Each command imports its work when it runs, so that help is instant."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _option(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, show_default=False, **settings)
+
+
+def _columns(help: str) -> Any:
+    return _option(f"{help} May be repeated.", metavar="COLUMN")
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+class Mark(StrEnum):
+    point = "."
+    comma = ","
+
+
+Data = Annotated[str, typer.Argument(help="A CSV file, gzipped or not; - is standard input.")]
+ModelPath = Annotated[Path, typer.Argument(help="A model file.")]
+Encoding = Annotated[
+    str | None, _option("The text's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+]
+Decimal = Annotated[Mark | None, _option("The decimal mark, if the file does not show it.")]
+Jobs = Annotated[int | None, _option("Threads; by default every core.")]
+Threshold = Annotated[
+    float | None, _option("Predict the second of two classes above this probability.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from brisknet import __version__
+
+        print(f"brisknet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def brisknet(
+    version: Annotated[
+        bool, _option("Show the version.", "--version", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Train, check and use small neural networks on raw tables."""
+
+
+@app.command()
+def train(
+    data: Data,
+    target: Annotated[
+        list[str] | None,
+        _columns("What to predict: a name, or a position from 1; by default the last column."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        _option("The model file; by default DATA's name with .brisk.", "--output", "-o"),
+    ] = None,
+    task: Annotated[Task | None, _option("By default inferred from the target.")] = None,
+    seed: Annotated[int, _option("The same seed gives the same model. Default 0.", min=0)] = 0,
+    drop: Annotated[list[str] | None, _columns("Leave a column out.")] = None,
+    keep: Annotated[
+        list[str] | None, _columns("Use a column that looks like an identifier.")
+    ] = None,
+    categorical: Annotated[list[str] | None, _columns("Read a column as categories.")] = None,
+    missing: Annotated[
+        list[str] | None,
+        _option("A code or word that means a gap. May be repeated.", metavar="CODE"),
+    ] = None,
+    trust_target: Annotated[
+        bool, _option("Accept a target value that looks like a missing code.", "--trust-target")
+    ] = False,
+    date_order: Annotated[str | None, _option("dmy or mdy, if the dates do not show it.")] = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    weight: Annotated[str | None, _option("A column of row weights.", metavar="COLUMN")] = None,
+    group: Annotated[
+        str | None,
+        _option("Rows with the same value here are held out together.", metavar="COLUMN"),
+    ] = None,
+    holdout: Annotated[str | None, _option("random, or tail for rows in time order.")] = None,
+    test_fraction: Annotated[
+        float,
+        _option(
+            "The share of rows held out for scores; 0 skips them. Default 0.2.", min=0, max=0.9
+        ),
+    ] = 0.2,
+    hidden: Annotated[
+        str | None, _option("Layer sizes, such as 64,32; 0 for none.", metavar="SIZES")
+    ] = None,
+    activation: Annotated[str | None, _option("relu, tanh, logistic or identity.")] = None,
+    solver: Annotated[str | None, _option("auto, adam or lbfgs.")] = None,
+    alpha: Annotated[float | None, _option("The L2 penalty.")] = None,
+    weight_decay: Annotated[float | None, _option("AdamW's weight decay.")] = None,
+    learning_rate: Annotated[float | None, _option("Adam's step size.")] = None,
+    batch_size: Annotated[int | None, _option("Rows in one Adam step.")] = None,
+    max_iter: Annotated[int | None, _option("The most epochs.")] = None,
+    tol: Annotated[
+        float | None, _option("The least relative gain that counts as progress.")
+    ] = None,
+    early_stopping: Annotated[
+        bool, _option("Stop by the loss on held-out rows. On by default.")
+    ] = True,
+    bins: Annotated[int | None, _option("Bins for each number column; 0 for none.")] = None,
+    balanced: Annotated[bool, _option("Weigh each class equally.", "--balanced")] = False,
+    threshold: Threshold = None,
+    dtype: Annotated[str | None, _option("float32 or float64.")] = None,
+    jobs: Jobs = None,
+    quiet: Annotated[bool, _option("Show no progress.", "--quiet", "-q")] = False,
+) -> None:
+    """Train a model on a table, score it on held-out rows, and save it."""
+    from brisknet.cli import train as work
+    from brisknet.cli.roles import Roles
+    from brisknet.files.reading import ReadOptions
+    from brisknet.training.recipe import Recipe
+
+    settings: dict[str, Any] = {
+        "hidden_layer_sizes": None if hidden is None else work.layer_sizes(hidden),
+        "activation": activation,
+        "solver": solver,
+        "alpha": alpha,
+        "weight_decay": weight_decay,
+        "learning_rate_init": learning_rate,
+        "batch_size": batch_size,
+        "max_iter": max_iter,
+        "tol": tol,
+        "early_stopping": early_stopping,
+        "holdout": holdout,
+        "numeric_bins": bins,
+        "missing_values": missing,
+        "date_order": date_order,
+        "class_weight": "balanced" if balanced else None,
+        "threshold": threshold,
+        "dtype": dtype,
+        "n_jobs": jobs,
+        "random_state": seed,
+        "verbose": int(not quiet),
+    }
+    recipe = Recipe(**{name: value for name, value in settings.items() if value is not None})
+    roles = Roles(target or [], drop or [], keep or [], categorical or [], weight, group)
+    work.train(
+        data,
+        ReadOptions(encoding, decimal),
+        roles,
+        task,
+        trust_target,
+        recipe,
+        test_fraction,
+        output,
+    )
+
+
+@app.command()
+def predict(
+    model: ModelPath,
+    data: Data,
+    output: Annotated[
+        Path | None, _option("A file to write; by default standard output.", "--output", "-o")
+    ] = None,
+    probabilities: Annotated[
+        bool, _option("Add each class's probability.", "--probabilities", "--proba")
+    ] = False,
+    flag: Annotated[bool, _option("Add a column that marks rows out of range.", "--flag")] = False,
+    threshold: Threshold = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write a prediction for each row, as CSV."""
+    from brisknet.cli import use
+    from brisknet.files.reading import ReadOptions
+
+    use.predict(
+        model, data, ReadOptions(encoding, decimal), output, probabilities, flag, threshold, jobs
+    )
+
+
+@app.command()
+def evaluate(
+    model: ModelPath,
+    data: Data,
+    target: Annotated[
+        list[str] | None, _columns("The true values, if not named as in training.")
+    ] = None,
+    threshold: Threshold = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    jobs: Jobs = None,
+) -> None:
+    """Score a model on a table that holds the target too."""
+    from brisknet.cli import use
+    from brisknet.files.reading import ReadOptions
+
+    use.evaluate(model, data, ReadOptions(encoding, decimal), target, threshold, jobs)
+
+
+@app.command()
+def info(model: ModelPath) -> None:
+    """Show what a model file holds."""
+    from brisknet.cli.describe import show_file
+
+    show_file(model)

@@ -1,0 +1,34 @@
+"""Notices and tables for people. Names from a file stay text, whatever they hold."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def notice(message: str) -> None:
+    print(f"brisknet: {printable(' '.join(message.split()))}", file=sys.stderr)
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = False) -> None:
+    """Aligned columns; with `numbers`, all but the first to the right."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = enumerate(zip(line, pads, strict=True))
+        say("  " + "  ".join(p + c if numbers and i else c + p for i, (c, p) in cells).rstrip())
+    say()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,89 @@
+"""Gives each column of a training file its role: input, target, weight, group, or left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brisknet.cli.console import notice
+from brisknet.files.reading import CsvFile
+from brisknet.model import dates
+from brisknet.model.cells import number_of
+from brisknet.model.table import Cells, Table, Words, fold, listed, positions
+
+
+def find_column(names: Sequence[str], wanted: str) -> str:
+    """A column by its name, or by its position from 1."""
+    if wanted not in names and wanted.isdecimal() and 0 < int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    try:
+        return names[positions([wanted], names)[0]]
+    except ValueError:
+        raise ValueError(
+            f"There is no column {wanted!r}. The file has {listed(names, 20)}."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Roles:
+    targets: list[str]
+    drop: list[str]
+    keep: list[str]
+    categorical: list[str]
+    weight: str | None
+    group: str | None
+
+    def resolved(self, file: CsvFile) -> "Roles":
+        """With each column as the file names it."""
+
+        def find(wanted: Sequence[str]) -> list[str]:
+            return list(dict.fromkeys(find_column(file.names, name) for name in wanted))
+
+        weight, group = (
+            None if name is None else find([name])[0] for name in (self.weight, self.group)
+        )
+        targets = find(self.targets) or file.names[-1:]
+        roles = Roles(
+            targets, find(self.drop), find(self.keep), find(self.categorical), weight, group
+        )
+        if both := [name for name in targets if name in (*roles.drop, weight, group)]:
+            raise ValueError(f"Column {both[0]!r} is the target, and cannot have another role.")
+        return roles
+
+    def inputs(self, table: Table) -> Table:
+        """The columns to learn from. It says which it leaves out."""
+        assert table.names is not None
+        taken = {*self.targets, *self.drop, self.weight, self.group}
+        columns = {
+            n: cells for n, cells in zip(table.names, table.data, strict=True) if n not in taken
+        }
+        for name, cells in list(columns.items()):
+            if name in self.categorical:
+                columns[name] = replace(cells, categorical=True)
+            elif name not in self.keep and len(columns) > 1 and (reason := _useless(name, cells)):
+                notice(f"left out {name!r}, which {reason}. To use it: --keep {name!r}.")
+                del columns[name]
+        if not columns:
+            raise ValueError("The file has no column to learn from beside the target. Is it CSV?")
+        return Table(list(columns.values()), list(columns))
+
+
+def _useless(name: str, cells: Cells) -> str | None:
+    """In a file that is sorted by its target, a row number would give the answer away."""
+    if not isinstance(cells, Words) and np.isnan(cells).all():
+        return "is empty"
+    if len(cells) < 20:
+        return None
+    if isinstance(cells, Words):
+        unique = len(cells.values) == len(cells)
+        named = unique and all(
+            number_of(v) is None and not dates.readings(v) for v in cells.values[:20]
+        )
+        return "has another text in every row" if named else None
+    if cells[0] in (0, 1) and (np.diff(cells) == 1).all():
+        return "numbers the rows"
+    called_id = fold(name) in ("id", "index", "no", "rowid", "unnamed:0") or name.lower().endswith(
+        ("_id", " id")
+    )
+    whole = called_id and (cells % 1 == 0).all()
+    return "is an identifier" if whole and len(np.unique(cells)) == len(cells) else None

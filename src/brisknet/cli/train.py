@@ -1,0 +1,171 @@
+"""`brisknet train`: read, say how, score on held-out rows, fit on all rows, save."""
+
+import os
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from brisknet.cli import describe, scoring, targets
+from brisknet.cli.console import counted, notice, say
+from brisknet.cli.paths import check_output, open_table
+from brisknet.cli.roles import Roles
+from brisknet.files.reading import CsvFile, ReadOptions
+from brisknet.model.cells import name_of
+from brisknet.model.decoding import Decoding, fit_decoding
+from brisknet.model.encoding import Encoding, fit_encoding
+from brisknet.model.table import Table
+from brisknet.training.data import Examples, gather_examples
+from brisknet.training.fit import fit
+from brisknet.training.holdout import held_out
+from brisknet.training.recipe import Recipe
+from brisknet.training.stored import write_fit
+
+
+def layer_sizes(text: str) -> tuple[int, ...]:
+    parts = text.replace(",", " ").split()
+    if not all(part.isdecimal() for part in parts):
+        raise ValueError(f"--hidden takes sizes such as 64,32, not {text!r}.")
+    return () if parts == ["0"] else tuple(map(int, parts))
+
+
+def train(
+    path: str,
+    options: ReadOptions,
+    roles: Roles,
+    task: str | None,
+    trust_target: bool,
+    recipe: Recipe,
+    test_fraction: float,
+    output: Path | None,
+) -> None:
+    stem = Path(os.path.basename(path).removesuffix(".gz")).stem
+    output = output or Path(f"{'model' if path == '-' else stem}.brisk")
+    check_output(output, path)
+    file = open_table(path, options, roles.targets)
+    examples, regression, reason = _read_examples(
+        file, roles.resolved(file), task, trust_target, recipe.missing
+    )
+    del file
+    decoding = fit_decoding(examples.targets, examples.target_names, regression, examples.weights)
+    decoding = replace(decoding, threshold=recipe.threshold)
+    encoding, _ = fit_encoding(
+        examples.table, examples.weights, recipe.clip, recipe.missing, recipe.date_order
+    )
+    say(f"{path}: {counted(len(examples), 'row')}")
+    describe.show_columns(encoding)
+    _warn_of_codes(examples.table, encoding)
+    describe.show_task(decoding, reason)
+    if test_fraction:
+        with warnings.catch_warnings(action="ignore"):  # The final fit gives them, for all rows.
+            _score_held_out(examples, decoding, recipe, test_fraction)
+    final = fit(recipe, examples, regression, title="Final fit")
+    write_fit(output, replace(recipe, verbose=0, n_jobs=None), final)
+    describe.show_training(final)
+    say(f"Saved {output}, trained on all {counted(len(examples), 'row')}.")
+
+
+def _read_examples(
+    file: CsvFile, roles: Roles, task: str | None, trust_target: bool, missing: tuple[str, ...]
+) -> tuple[Examples, bool, str]:
+    """The rows that have a target, whether the task is a regression, and why."""
+    as_text = [*roles.categorical, *([roles.group] if roles.group else [])]
+    table = file.table(
+        [
+            name
+            for name in file.names
+            if name not in roles.drop or name in (roles.weight, roles.group)
+        ],
+        as_text,
+    )
+    cells = dict(zip(table.names or (), table.data, strict=True))
+    reason = "as --task says"
+    if task is None:
+        inferred = [targets.infer_task(name, cells[name], missing) for name in roles.targets]
+        if len({task for task, _ in inferred}) > 1:
+            raise ValueError(
+                "Some targets look like classes and some like quantities. Give --task."
+            )
+        task, reason = inferred[0][0], f"{inferred[0][1]}; --task overrides"
+    regression = task == "regression"
+    values, present = targets.read_targets(file, roles.targets, regression, missing)
+    for name, column, has in zip(roles.targets, values, present, strict=True):
+        if (
+            not trust_target
+            and column.dtype != object
+            and (code := targets.suspect_code(column[has]))
+        ):
+            raise ValueError(
+                f"Target {name!r} holds {code}. If that means no value, give --missing "
+                f"{code.split()[0]}; if it is real, give --trust-target."
+            )
+    inputs, rows = roles.inputs(table), targets.rows_with_targets(present)
+    weights = (
+        None
+        if roles.weight is None
+        else targets.as_values(roles.weight, cells[roles.weight], missing)[rows]
+    )
+    groups = None
+    if roles.group is not None:
+        groups = np.array([*map(name_of, cells[roles.group].values)], object)[
+            cells[roles.group].codes[rows]
+        ]
+    y = Table([column[rows] for column in values], roles.targets)
+    return (
+        gather_examples(inputs[rows], y, regression, missing, weights, groups),
+        regression,
+        reason,
+    )
+
+
+def _warn_of_codes(table: Table, encoding: Encoding) -> None:
+    for column, cells in zip(encoding.columns, table.data, strict=True):
+        if column.kind == "number" and (
+            code := targets.suspect_code(column.read(cells, encoding.missing)[0])
+        ):
+            notice(
+                f"input {column.name!r} holds {code}. If that means no value, give --missing {code.split()[0]}."
+            )
+
+
+def _score_held_out(
+    examples: Examples, decoding: Decoding, recipe: Recipe, fraction: float
+) -> None:
+    """Everything, the encoding too, is fitted again without the rows that are scored."""
+    regression, classes = decoding.task == "regression", None
+    if decoding.task == "classification":
+        classes = decoding.encode(examples.targets, np.dtype(np.intp))[:, 0]
+    tail = recipe.holdout == "tail"
+    mask = held_out(
+        len(examples),
+        fraction,
+        recipe.generator(),
+        classes=classes,
+        groups=examples.groups,
+        tail=tail,
+    )
+    if mask.sum() < 2:
+        notice("too few rows to hold any out, so there are no scores.")
+        return
+    rest, test = examples[np.flatnonzero(~mask)], examples[np.flatnonzero(mask)]
+    linear = replace(
+        recipe, hidden_layer_sizes=(), solver="lbfgs", alpha=1.0, numeric_bins=0,
+        early_stopping=False, max_iter=200, tol=None, verbose=0,
+    )  # fmt: skip
+    try:
+        baseline = fit(linear, rest, regression).model
+    except ValueError as error:  # All rows together passed the same checks.
+        notice(f"no scores, since the rows that are not held out cannot be fitted alone: {error}")
+        return
+    model = fit(recipe, rest, regression, title="Scoring fit").model
+    outputs = {
+        "network": scoring.model_outputs(model, test.table, recipe.n_jobs),
+        "linear": scoring.model_outputs(baseline, test.table, recipe.n_jobs),
+        "trivial": scoring.trivial_outputs(model.decoding, rest.targets, rest.weights, len(test)),
+    }
+    how = (
+        "whole groups" if examples.groups is not None else "the last ones" if tail else "at random"
+    )
+    say(f"Scores on {counted(len(test), 'held-out row')} ({how}):")
+    scoring.show_scores(model.decoding, test.targets, outputs, test.weights)

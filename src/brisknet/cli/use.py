@@ -1,0 +1,134 @@
+"""`brisknet predict` and `brisknet evaluate`: a saved model on a new file."""
+
+import io
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from brisknet.cli import scoring, targets
+from brisknet.cli.console import counted, notice, say
+from brisknet.cli.describe import target_names
+from brisknet.cli.paths import check_output, open_table
+from brisknet.cli.roles import find_column
+from brisknet.core.threads import check_n_jobs
+from brisknet.files.reading import CsvFile, ReadOptions
+from brisknet.files.writing import write_csv
+from brisknet.model.container import replacing
+from brisknet.model.model import Model
+from brisknet.model.table import Table, listed, positions
+from brisknet.training.stored import read_fit
+
+
+def _open(
+    model_path: Path, path: str, options: ReadOptions, threshold: float | None, n_jobs: int | None
+) -> tuple[Model, CsvFile]:
+    check_n_jobs(n_jobs)
+    model = read_fit(model_path)[2].model
+    if threshold is not None:
+        model = replace(model, decoding=replace(model.decoding, threshold=threshold))
+    return model, open_table(path, options, model.encoding.names or ())
+
+
+def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
+    """The model's columns, by name, or by position where the model or the file has no names."""
+    columns, wanted = model.encoding.columns, model.encoding.names
+    names = [name for name in file.names if name not in truths]
+    if wanted is not None and (file.has_header or len(names) != len(columns)):
+        try:
+            names = [file.names[number] for number in positions(wanted, file.names)]
+        except ValueError as error:
+            raise ValueError(f"{error} {file.path} has {listed(file.names)}.") from None
+    elif len(names) != len(columns):
+        raise ValueError(
+            f"The model takes {counted(len(columns), 'column')}, but {file.path} has {len(names)}."
+        )
+    elif wanted is not None and not set(wanted) <= file.unnamed:
+        notice(f"{file.path} has no header, so its columns are taken in the model's order.")
+    as_text = [
+        name
+        for name, column in zip(names, columns, strict=True)
+        if column.kind in ("category", "date")
+    ]
+    return Table(file.table(names, as_text).data, wanted)
+
+
+def _count_out_of_range(model: Model, table: Table) -> np.ndarray:
+    first = model.uncovered(table)
+    if counts := Counter(first[first >= 0].tolist()):
+        names = [model.encoding.columns[number].name for number, _ in counts.most_common()]
+        notice(
+            f"{counts.total():,} of {counted(len(table), 'row')} out of range: a value, category or "
+            f"gap that training never covered, in {listed(names, 3)}."
+        )
+    return first >= 0
+
+
+def predict(
+    model_path: Path,
+    path: str,
+    options: ReadOptions,
+    output: Path | None,
+    probabilities: bool,
+    flag: bool,
+    threshold: float | None,
+    n_jobs: int | None,
+) -> None:
+    if output is not None:
+        check_output(output, path, model_path)
+    model, file = _open(model_path, path, options, threshold, n_jobs)
+    decoding, table = model.decoding, _inputs(model, file, [])
+    if probabilities and decoding.task == "regression":
+        raise ValueError("A regression has no probabilities. Leave --probabilities out.")
+    header = target_names(decoding)
+    columns = list(model.predict(table, n_jobs).reshape(len(table), -1).T)
+    if probabilities:
+        if decoding.task == "classification":
+            header += [f"p({label})" for label in decoding.classes[0].tolist()]
+        else:
+            header += [
+                f"p({name}={pair[1]})" for name, pair in zip(header, decoding.classes, strict=True)
+            ]
+        columns += list(model.predict_proba(table, n_jobs).round(10).T)
+    outside = _count_out_of_range(model, table)
+    if flag:
+        header, columns = [*header, "out_of_range"], [*columns, outside.astype(int)]
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        write_csv(sys.stdout, header, columns)
+    else:
+        with (
+            replacing(output) as temporary,
+            temporary.open("w", encoding="utf-8", newline="") as out,
+        ):
+            write_csv(out, header, columns)
+
+
+def evaluate(
+    model_path: Path,
+    path: str,
+    options: ReadOptions,
+    wanted: list[str] | None,
+    threshold: float | None,
+    n_jobs: int | None,
+) -> None:
+    model, file = _open(model_path, path, options, threshold, n_jobs)
+    decoding, missing = model.decoding, model.encoding.missing
+    names = [find_column(file.names, name) for name in wanted or decoding.names or ()]
+    names = names or file.names[-decoding.n_targets :]
+    if len(names) != decoding.n_targets:
+        raise ValueError(
+            f"The model has {counted(decoding.n_targets, 'target')}, not {len(names)}."
+        )
+    table = _inputs(model, file, names)
+    truths, present = targets.read_targets(file, names, decoding.task == "regression", missing)
+    rows = targets.rows_with_targets(present)
+    outputs = scoring.model_outputs(model, table[rows], n_jobs)
+    _count_out_of_range(model, table[rows])
+    say(f"Scores on {counted(len(rows), 'row')} of {path}:")
+    scoring.show_scores(
+        replace(decoding, names=tuple(names)), [t[rows] for t in truths], {"network": outputs}
+    )

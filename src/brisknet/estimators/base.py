@@ -1,0 +1,119 @@
+"""What all estimators share: parameters become a recipe, and a fit becomes attributes."""
+
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from brisknet.model.model import Model
+from brisknet.training.data import Examples, gather_examples
+from brisknet.training.fit import fit, fit_one_epoch
+from brisknet.training.recipe import Recipe, Settings
+from brisknet.training.record import Fit
+
+
+class NetworkEstimator(BaseEstimator, Settings):
+    _regression: ClassVar[bool]
+    _fit: Fit
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on a table as it comes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas or Polars frame, of shape (rows, columns)
+        y : of shape (rows,) or (rows, targets)
+        sample_weight : of shape (rows,), optional
+        groups : of shape (rows,), optional
+            Rows with the same label stay on one side of the hold-out.
+        X_val, y_val : optional
+            A validation set to use in place of the hold-out. It is never trained on.
+        """
+        recipe = self._recipe()
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        previous = getattr(self, "_fit", None) if recipe.warm_start else None
+        examples = self._examples(recipe, previous, X, y, sample_weight, groups)
+        validation = None
+        if X_val is not None:
+            names = previous.model.encoding.names if previous else examples.table.names
+            validation = gather_examples(
+                X_val, y_val, self._regression, recipe.missing, names=names
+            )
+        return self._adopt(fit(recipe, examples, self._regression, validation, previous))
+
+    def out_of_range(self, X: Any) -> np.ndarray:
+        """For each row, whether it holds a value, category or gap that training never covered."""
+        return self._model().out_of_range(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predictions in the target's own labels or units. Columns are matched by name."""
+        return self._model().predict(X, self.n_jobs)
+
+    def _partial_fit(
+        self, X: Any, y: Any, sample_weight: Any, classes: list[np.ndarray] | None = None
+    ) -> Self:
+        recipe, previous = self._recipe(), getattr(self, "_fit", None)
+        if recipe.class_weight == "balanced":
+            raise ValueError("class_weight='balanced' needs all rows. Give partial_fit a dict.")
+        examples = self._examples(recipe, previous, X, y, sample_weight)
+        return self._adopt(fit_one_epoch(recipe, examples, self._regression, previous, classes))
+
+    def _recipe(self) -> Recipe:
+        return Recipe(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+    def _examples(self, recipe: Recipe, previous: Fit | None, *data: Any) -> Examples:
+        X, y, *rest = data
+        if previous is None:
+            return gather_examples(X, y, self._regression, recipe.missing, *rest)
+        encoding = previous.model.encoding
+        return gather_examples(
+            X, y, self._regression, encoding.missing, *rest, names=encoding.names
+        )
+
+    def _model(self) -> Model:
+        try:
+            return self._fit.model
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            ) from None
+
+    def _adopt(self, fit: Fit) -> Self:
+        """Only a finished fit is adopted, so an error or Ctrl-C leaves the estimator as it was."""
+        self._fit, history, encoding = fit, fit.history, fit.model.encoding
+        self.model_ = fit.model
+        self.n_features_in_ = len(encoding.columns)
+        vars(self).pop("feature_names_in_", None)
+        if encoding.names is not None:
+            self.feature_names_in_ = np.array(encoding.names, object)
+        self.solver_, self.stop_reason_ = history.solver, history.stop_reason
+        self.loss_curve_, self.loss_ = history.losses, history.losses[-1]
+        self.n_iter_, self.best_epoch_ = len(history.losses), history.best_epoch
+        self.validation_loss_curve_ = history.validation_losses
+        self.best_validation_score_ = history.validation_score
+        return self
+
+    def _parts(self) -> tuple[Recipe, Fit]:
+        model = self._model()
+        return self._recipe(), replace(self._fit, model=model)
+
+    @classmethod
+    def _from_parts(cls, recipe: Recipe, fit: Fit) -> Self:
+        return cls(**{name: getattr(recipe, name) for name in cls._get_param_names()})._adopt(fit)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags

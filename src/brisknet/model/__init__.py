@@ -1,0 +1,1 @@
+"""What a trained model is: encoding, networks, decoding, and the file that holds them."""

@@ -1,0 +1,56 @@
+"""What one cell means: a gap, a number or a category's name."""
+
+import datetime
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+# Among numbers or dates these mean a gap. Among categories they are names: NA is Namibia.
+_GAP_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>", "nat"})
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def name_of(value: Any) -> str:
+    """A value as a category's name; "" is a gap. 1, 1.0 and "1" have one name."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def is_gap_word(name: str) -> bool:
+    return not name or name.casefold() in _GAP_WORDS
+
+
+def number_of(value: Any, missing: Collection[str] = ()) -> float | None:
+    """A value as a number, NaN if it is a gap, and None if it is neither."""
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, datetime.time):
+        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    name = name_of(value)
+    if name in missing or is_gap_word(name):
+        return math.nan
+    try:
+        # Python would read "1_2", which is a name, as 12.
+        return None if "_" in name else float(name.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return _TRUTH.get(name.casefold())
+
+
+def numbers_of(values: Sequence[Any], missing: Collection[str] = ()) -> list[float | None]:
+    return [v if type(v) is float else number_of(v, missing) for v in values]
+
+
+def loosely(name: str) -> str | float:
+    """What two spellings of one category have in common: "Male" and "MALE", "1.0" and "1"."""
+    number = number_of(name)
+    exact = number is not None and abs(number) < 2**53
+    return number if exact and number is not None else " ".join(name.casefold().split())

@@ -1,0 +1,69 @@
+"""Dates, as values or as text, in seconds since 1970 (UTC where a zone is given)."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+
+ORDERS = ("dmy", "mdy")
+
+# Cycles that a date column can show, each with its length in seconds.
+CYCLES = {"day": 86_400.0, "week": 604_800.0, "year": 31_556_952.0}
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, len(name))}
+_SPELLED = re.compile(
+    r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:\2|,) ?(\d{1,4})"
+    r"(?:[ t,]+(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([ap]m)?)?"
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def _utc(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _spelled(text: str, order: str) -> float | None:
+    if not (match := _SPELLED.fullmatch(text.casefold())):
+        return None
+    first, mark, second, third, hour, minute, seconds, half = match.groups()
+    if len(first) == 4 and first.isdigit():
+        year, month, day = first, second, third
+    elif first in _MONTH or (order == "mdy" and second not in _MONTH):
+        month, day, year = first, second, third
+    else:
+        day, month, year = first, second, third
+    if len(year) == 2 and (mark == "/" or month in _MONTH):  # But "1.2.10" is a version.
+        year = ("20" if year < "69" else "19") + year
+    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+    with suppress(ValueError):
+        moment = datetime(
+            int(year), _MONTH.get(month) or int(month), int(day), hours, int(minute or 0)
+        )
+        return _utc(moment) + float(seconds or 0) if len(year) == 4 else None
+    return None
+
+
+def readings(value: Any, orders: Iterable[str] = ORDERS) -> dict[str, float]:
+    """The value's time under each order of day and month that gives it one."""
+    if isinstance(value, np.datetime64):
+        return dict.fromkeys(orders, float(seconds_of(np.array(value))))
+    if isinstance(value, date):
+        moment = (
+            value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        )
+        return dict.fromkeys(orders, _utc(moment))
+    if not isinstance(value, str):
+        return {}
+    text = value.strip()
+    if _ISO.match(text):
+        with suppress(ValueError):
+            return dict.fromkeys(orders, _utc(datetime.fromisoformat(text)))
+    return {order: time for order in orders if (time := _spelled(text, order)) is not None}
+
+
+def seconds_of(times: np.ndarray) -> np.ndarray:
+    return (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

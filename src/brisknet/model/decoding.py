@@ -1,0 +1,171 @@
+"""The target's side of a model: labels and units to training targets, and back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from brisknet.model.cells import name_of
+from brisknet.model.columns import Column
+from brisknet.model.table import Words, listed
+
+TASKS = ("regression", "classification", "multilabel")
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Decoding:
+    task: str
+    names: tuple[str, ...] | None = None
+    classes: tuple[np.ndarray, ...] = ()  # Sorted labels, for each target.
+    units: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # Centre and scale of each.
+    threshold: float | None = None  # For the second of two classes; None is 0.5.
+
+    def __post_init__(self) -> None:
+        if self.threshold is None:
+            return
+        if not (isinstance(self.threshold, float | np.floating) and 0 < self.threshold < 1):
+            raise ValueError(f"threshold must be between 0 and 1, not {self.threshold!r}.")
+        if self.loss != "binary_cross_entropy":
+            raise ValueError("threshold needs a target with two classes, or multi-label targets.")
+
+    @property
+    def logit(self) -> float:
+        """The raw output above which the second of two classes is chosen."""
+        return 0.0 if self.threshold is None else math.log(self.threshold / (1 - self.threshold))
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.classes) or len(self.units)
+
+    @property
+    def loss(self) -> str:
+        if self.task == "regression":
+            return "squared_error"
+        return "softmax_cross_entropy" if len(self.classes[0]) > 2 else "binary_cross_entropy"
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes[0]) if self.loss == "softmax_cross_entropy" else self.n_targets
+
+    def encode(self, targets: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+        """(rows, targets): scaled values, or class numbers, from `checked_targets`."""
+        if len(targets) != self.n_targets:
+            raise ValueError(f"y has {len(targets)} targets, but the model has {self.n_targets}.")
+        Y = np.empty((len(targets[0]), len(targets)), dtype)
+        for number, target in enumerate(targets):
+            if self.task == "regression":
+                centre, scale = self.units[number]
+                np.divide(target - centre, scale, out=Y[:, number])
+            else:
+                Y[:, number] = class_numbers(target, self.classes[number])
+        return Y
+
+
+def _distinct(labels: np.ndarray) -> Words:
+    if labels.dtype == object:
+        return Words.of(labels.tolist())
+    values = np.unique(labels)
+    return Words(np.searchsorted(values, labels), values)  # type: ignore[arg-type]
+
+
+def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    words, known = _distinct(labels), {label: i for i, label in enumerate(classes.tolist())}
+    values = np.asarray(words.values, labels.dtype).tolist()
+    if unknown := [label for label in values if label not in known]:
+        raise ValueError(f"y holds {listed(unknown)}; the model's classes are {listed([*known])}.")
+    return np.array([known[label] for label in values], np.int32)[words.codes]
+
+
+def as_numbers(target: np.ndarray, name: str, missing: Collection[str]) -> np.ndarray:
+    cells = target if target.dtype.kind in "biufM" else Words.of(target.tolist())
+    return Column(name).read(cells, missing)[0].astype(np.float64, copy=False)
+
+
+def gaps_in(target: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """Which rows of a target hold no value."""
+    if target.dtype.kind in "biuf":
+        return ~np.isfinite(as_numbers(target, "y", missing))
+    words = _distinct(target)
+    return np.array([name_of(v) in ("", *missing) for v in words.values], bool)[words.codes]
+
+
+def checked_targets(
+    targets: Sequence[np.ndarray],
+    names: Sequence[str] | None,
+    regression: bool,
+    missing: Collection[str],
+) -> list[np.ndarray]:
+    """Targets with no gaps, as numbers for a regression."""
+    checked = []
+    for name, target in zip(names or ["y"] * len(targets), targets, strict=True):
+        if target.dtype.kind == "c":
+            raise ValueError("Complex data not supported in y.")
+        target = as_numbers(target, name, missing) if regression else target
+        if len(rows := np.flatnonzero(gaps_in(target, missing))):
+            raise ValueError(
+                f"Input y contains NaN, infinity or a gap: {name!r} in row{'s' * (len(rows) > 1)} "
+                f"{listed(rows.tolist())}, counted from 0. Leave those rows out."
+            )
+        checked.append(target)
+    return checked
+
+
+def _classes(labels: np.ndarray) -> np.ndarray:
+    try:
+        classes = np.sort(np.asarray(_distinct(labels).values, labels.dtype))
+    except TypeError:
+        raise ValueError(
+            "Unknown label type: y mixes labels that cannot be sorted together."
+        ) from None
+    values: list[Any] = classes.tolist()
+    if any(isinstance(value, float) and not value.is_integer() for value in values):
+        raise ValueError("Unknown label type: continuous. Numbers with fractions need a regressor.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+    return classes
+
+
+def _units(target: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
+    low, high = target.min(), target.max()
+    if low == high:
+        return low, abs(low) or 1.0
+    size = max(-low, high)  # Keeps squares finite at any scale.
+    deviations = target / size
+    mean = np.average(deviations, weights=weights)
+    deviations -= mean
+    return mean * size, np.sqrt(
+        np.average(np.square(deviations, out=deviations), weights=weights)
+    ) * size
+
+
+def fit_decoding(
+    targets: Sequence[np.ndarray],
+    names: Sequence[str] | None,
+    regression: bool,
+    weights: np.ndarray | None = None,
+    threshold: float | None = None,
+) -> Decoding:
+    names = None if names is None else tuple(names)
+    if regression:
+        return Decoding("regression", names, units=np.array([_units(t, weights) for t in targets]))
+    classes = [_classes(target) for target in targets]
+    if len(classes) == 1:
+        if len(classes[0]) == 1:
+            raise ValueError(
+                f"The target has only one class, {classes[0].tolist()[0]!r}; a classifier needs two."
+            )
+        return Decoding("classification", names, tuple(classes), threshold=threshold)
+    for number, labels in enumerate(classes):
+        if labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
+            classes[number] = np.array([0, 1], labels.dtype)  # Even if one never occurs.
+        elif len(labels) != 2:
+            raise ValueError(
+                f"With several targets each needs two classes, but {names[number] if names else number!r} "
+                f"has {len(labels)}. Train one model for each target."
+            )
+    return Decoding("multilabel", names, tuple(classes), threshold=threshold)

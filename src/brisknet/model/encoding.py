@@ -1,0 +1,152 @@
+"""Turns a table into rows of slots, and knows how to scale them and what training covered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from brisknet.model.columns import Column, infer_column, without_codes
+from brisknet.model.dates import CYCLES
+from brisknet.model.summary import STEPS, Summary, join, summarise
+from brisknet.model.table import CHUNK_CELLS, Table, is_sparse, listed
+
+MAX_COLUMNS = 100_000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: tuple[Column, ...]
+    missing: tuple[str, ...]  # Codes and words that the user declared to mean a gap.
+    scaling: np.ndarray  # (slots, 3): centre, 1 / scale, clip.
+    ranges: np.ndarray  # (slots, 2): the least and greatest training value; NaN if there was none.
+    gaps: np.ndarray  # (slots,): whether training had gaps.
+
+    @cached_property
+    def names(self) -> list[str] | None:
+        named = isinstance(self.columns[0].name, str)
+        return [str(column.name) for column in self.columns] if named else None
+
+    @cached_property
+    def slot_columns(self) -> list[Column]:
+        return [column for column in self.columns for _ in range(column.n_slots)]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a numeric matrix already is its rows of slots."""
+        return not self.missing and all(c.kind in ("number", "empty") for c in self.columns)
+
+    def slots(self, table: Table) -> np.ndarray:
+        """(rows, slots), unscaled. It is float32 only if all the table's columns are."""
+        if table.shape[1] != len(self.columns):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but brisknet is expecting "
+                f"{len(self.columns)} features as input."
+            )
+        if table.is_matrix and self.is_plain:
+            return table.data.toarray() if is_sparse(table.data) else table.data
+        if is_sparse(table.data):
+            table = Table(table.data.toarray())
+        lines = [
+            slot
+            for number, column in enumerate(self.columns)
+            for slot in column.read(table.column(number), self.missing)
+        ]
+        narrow = all(line.dtype == np.float32 for line in lines)
+        return np.array(lines, np.float32 if narrow else np.float64).T
+
+    def uncovered(self, slots: np.ndarray) -> np.ndarray:
+        """For each cell, whether it holds a value, level or gap that training never had."""
+        with np.errstate(over="ignore"):
+            low, high = self.ranges.T.astype(
+                np.float32 if slots.dtype == np.float32 else np.float64
+            )
+        return np.where(np.isnan(slots), ~self.gaps, ~((slots >= low) & (slots <= high)))
+
+    def widened(self, slots: np.ndarray) -> Encoding:
+        """With the same scaling, and ranges that also cover `slots`. Levels stay as they are."""
+        low = np.fmin(self.ranges[:, 0], np.fmin.reduce(slots, axis=0))
+        high = np.fmax(self.ranges[:, 1], np.fmax.reduce(slots, axis=0))
+        fixed = np.array([column.kind == "category" for column in self.slot_columns])
+        ranges = np.where(fixed[:, None], self.ranges, np.column_stack([low, high]))
+        return replace(self, ranges=ranges, gaps=self.gaps | np.isnan(slots).any(axis=0))
+
+    def by_column(self, slopes: np.ndarray) -> np.ndarray:
+        """Slopes by slots as slopes by columns. A date's is per second, cycles included."""
+        lengths = [length for c in self.columns for length in (1, *map(CYCLES.get, c.cycles))]
+        starts = np.cumsum([0, *(column.n_slots for column in self.columns[:-1])])
+        return np.add.reduceat(slopes / lengths, starts, axis=1)
+
+    def infinity_error(self, infinite: np.ndarray) -> ValueError:
+        return _infinity_error(self.slot_columns, infinite)
+
+
+def _infinity_error(slot_columns: Sequence[Column], infinite: np.ndarray) -> ValueError:
+    names = [slot_columns[slot].name for slot in np.flatnonzero(infinite)]
+    return ValueError(f"Column {listed(names)} holds infinity. Correct it, or leave a gap there.")
+
+
+def _slot_groups(
+    table: Table, columns: Sequence[Column], missing: tuple[str, ...]
+) -> Iterator[np.ndarray]:
+    """(slots, rows) for a few columns at a time, so that memory stays bounded."""
+    step, sparse = max(CHUNK_CELLS // len(table), 1), is_sparse(table.data)
+    data = table.data.tocsc() if sparse else table.data
+    for at in range(0, len(columns), step):
+        if table.is_matrix:
+            block = data[:, at : at + step]
+            yield without_codes((block.toarray() if sparse else block).T, missing)
+        else:
+            group = zip(columns[at : at + step], data[at : at + step], strict=True)
+            yield np.array(
+                [s for column, cells in group for s in column.read(cells, missing)], float
+            )
+
+
+def _scaling(quantiles: np.ndarray, clip: float | None) -> np.ndarray:
+    """Median and interquartile range, which outliers do not move."""
+    low, lower, centre, upper, high = np.nan_to_num(quantiles[:, :: STEPS // 4]).T
+    # A column that is mostly one value has little spread in its middle; its tails then count.
+    outer = np.nan_to_num(quantiles[:, -4] / 2 - quantiles[:, 3] / 2)
+    scale = np.maximum((upper - lower) / 1.35, outer / 3)
+    for fallback in (high / 2 - low / 2, np.abs(centre), 1.0):
+        scale = np.where(scale > 1e-300, scale, fallback)
+    return np.column_stack([centre, 1 / scale, np.full(len(scale), clip or np.inf)])
+
+
+def fit_encoding(
+    table: Table,
+    weights: np.ndarray | None,
+    clip: float | None,
+    missing: tuple[str, ...],
+    date_order: str | None,
+) -> tuple[Encoding, Summary]:
+    """Learn the encoding from the inputs alone."""
+    n_columns = table.shape[1]
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(f"X has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    names: Sequence[str | int] = range(n_columns) if table.names is None else table.names
+    if len(set(names)) < n_columns:
+        raise ValueError("Two columns of X have the same name.")
+    if table.is_matrix:
+        columns = [Column(name) for name in names]
+    else:
+        pairs = zip(names, table.data, strict=True)
+        columns = [infer_column(name, cells, missing, date_order) for name, cells in pairs]
+    summary = join([summarise(group, weights) for group in _slot_groups(table, columns, missing)])
+    ranges = summary.quantiles[:, [0, -1]]
+    slot_columns = [column for column in columns for _ in range(column.n_slots)]
+    if np.isinf(ranges).any():
+        raise _infinity_error(slot_columns, np.isinf(ranges).any(axis=1))
+    scaling, slot = _scaling(summary.quantiles, clip), 0
+    for number, column in enumerate(columns):
+        if column.kind == "number" and not summary.count[slot]:
+            columns[number] = replace(column, kind="empty")
+        elif column.kind == "category":
+            scaling[slot] = 0, 1, np.inf
+        elif column.cycles:
+            ranges[slot + 1 : slot + column.n_slots] = 0, 1  # The time itself shows what is new.
+        slot += column.n_slots
+    return Encoding(tuple(columns), missing, scaling, ranges, summary.gaps), summary

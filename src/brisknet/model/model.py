@@ -1,0 +1,137 @@
+"""A trained model as plain data, and prediction from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from brisknet.core.network import Network
+from brisknet.model.decoding import Decoding
+from brisknet.model.encoding import Encoding
+from brisknet.model.table import pieces
+
+if TYPE_CHECKING:
+    from brisknet.core.predictor import Predictor
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_ROWS_AT_ONCE = 1 << 17
+
+Step = Callable[["Predictor", np.ndarray, int | None], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Model:
+    """One encoding, networks whose raw outputs are averaged, and one decoding."""
+
+    encoding: Encoding
+    networks: tuple[Network, ...]
+    decoding: Decoding
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Labels, or values in the target's units: (rows,), or (rows, targets) if several."""
+        step = {"regression": self._values, "classification": self._classes}
+        return self._apply(step.get(self.decoding.task, self._labels), X, n_jobs)
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """(rows, classes); for multi-label, each target's probability of its second class."""
+        return self._apply(self._probabilities, X, n_jobs)
+
+    def jacobian(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """(rows, targets, columns): a regression's derivatives, in the user's units."""
+        return self._apply(self._slopes, X, n_jobs)
+
+    def uncovered(self, X: Any) -> np.ndarray:
+        """(rows,) the number of a row's first column that training never covered, or -1."""
+        numbers = [
+            n for n, column in enumerate(self.encoding.columns) for _ in range(column.n_slots)
+        ]
+
+        def first(slots: np.ndarray) -> np.ndarray:
+            cells = self.encoding.uncovered(slots)
+            return np.where(cells.any(axis=1), np.take(numbers, cells.argmax(axis=1)), -1)
+
+        return self._by_pieces(first, X)
+
+    def out_of_range(self, X: Any) -> np.ndarray:
+        return self._by_pieces(lambda slots: self.encoding.uncovered(slots).any(axis=1), X)
+
+    def _values(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        values = predictor.in_units(slots, n_jobs, self.decoding.units)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _classes(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return self.decoding.classes[0].take(predictor.classes(slots, n_jobs, self.decoding.logit))
+
+    def _labels(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        second = predictor.outputs(slots, n_jobs) > self.decoding.logit
+        labels = [pair.take(second[:, i]) for i, pair in enumerate(self.decoding.classes)]
+        mixed = len({pair.dtype.kind for pair in self.decoding.classes}) > 1
+        return np.stack(labels, axis=1, dtype=object if mixed else None)
+
+    def _probabilities(
+        self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        if self.decoding.task == "multilabel":
+            return predictor.outputs(slots, n_jobs, self.decoding.loss)
+        return predictor.class_probabilities(slots, n_jobs)
+
+    def _slopes(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        out = np.empty((len(slots), self.decoding.n_targets, len(self.encoding.columns)))
+        for target, (_, scale) in enumerate(self.decoding.units):
+            out[:, target] = (
+                self.encoding.by_column(predictor.slopes(slots, n_jobs, target)) * scale
+            )
+        return out
+
+    def _apply(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray:
+        plain = type(X) is np.ndarray and X.shape[1:] == self._plain_shape
+        if plain and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64) and len(X) <= _ROWS_AT_ONCE:
+            return self._run(step, X, n_jobs)
+        return self._by_pieces(lambda slots: self._run(step, slots, n_jobs), X)
+
+    def _by_pieces(self, function: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
+        n_rows, tables = pieces(X, self.encoding.names)
+        first = function(self.encoding.slots(next(tables)))
+        if len(first) == n_rows:
+            return first
+        out, at = np.empty((n_rows, *first.shape[1:]), first.dtype), len(first)
+        out[:at] = first
+        for table in tables:
+            out[at : at + len(table)] = function(self.encoding.slots(table))
+            at += len(table)
+        return out
+
+    def _run(self, step: Step, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        try:
+            return step(self._narrow if slots.dtype == _FLOAT32 else self._wide, slots, n_jobs)
+        except ValueError:
+            if (infinite := np.isinf(slots).any(axis=0)).any():
+                raise self.encoding.infinity_error(infinite) from None
+            raise
+
+    def _predictor(self, dtype: np.dtype) -> Predictor:
+        from brisknet.core.predictor import Predictor  # Loads Numba, which reading a file need not.
+
+        return Predictor(self.networks, dtype, self.encoding.scaling)
+
+    @cached_property
+    def _narrow(self) -> Predictor:
+        return self._predictor(self.networks[0].dtype)
+
+    @cached_property
+    def _wide(self) -> Predictor:
+        """float64 rows are predicted in float64, so that finite differences see a slope."""
+        return self._predictor(_FLOAT64)
+
+    @cached_property
+    def _plain_shape(self) -> tuple[int] | None:
+        return (len(self.encoding.columns),) if self.encoding.is_plain else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            field.name: getattr(self, field.name) for field in fields(self)
+        }  # No compiled code.

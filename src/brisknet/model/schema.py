@@ -1,0 +1,149 @@
+"""A `Model` as settings and arrays, and back with every part checked. See docs/model-file.md."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from brisknet.core.network import Network
+from brisknet.model import dates
+from brisknet.model.columns import KINDS, Column
+from brisknet.model.decoding import TASKS, Decoding
+from brisknet.model.encoding import Encoding
+from brisknet.model.model import Model
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def _pack_labels(labels: np.ndarray) -> dict[str, Any]:
+    kind = labels.dtype.kind
+    values = (
+        labels.astype(np.int64) if kind in "Mm" else labels.astype(str) if kind == "S" else labels
+    ).tolist()
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if odd := [value for value in values if not isinstance(value, str | int | float)]:
+        raise ValueError(
+            f"Labels of type {type(odd[0]).__name__} cannot be saved. Use text or numbers."
+        )
+    name = {"U": "str", "T": "str", "S": "bytes"}.get(kind, labels.dtype.name)
+    return {"dtype": name, "values": values}
+
+
+def _unpack_labels(packed: dict[str, Any]) -> np.ndarray:
+    dtype, values = np.dtype(packed["dtype"]), list(packed["values"])
+    _require(dtype.kind in "biufOUSMm" and dtype.itemsize <= 16, "the labels have an unknown type")
+    _require(all(isinstance(value, str | int | float) for value in values), "a label is not plain")
+    _require(len(set(values)) == len(values) >= 2, "a target needs two or more distinct labels")
+    return np.array(values, dtype)
+
+
+def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    encoding, decoding = model.encoding, model.decoding
+    settings = {
+        "columns": [asdict(column) for column in encoding.columns],
+        "missing": encoding.missing,
+        "networks": [[layer._asdict() for layer in network.layers] for network in model.networks],
+        "task": decoding.task,
+        "targets": decoding.names,
+        "classes": [_pack_labels(labels) for labels in decoding.classes],
+        "threshold": None if decoding.threshold is None else float(decoding.threshold),
+    }
+    arrays = {"scaling": encoding.scaling, "ranges": encoding.ranges, "gaps": encoding.gaps}
+    if decoding.task == "regression":
+        arrays["target_units"] = decoding.units
+    for number, network in enumerate(model.networks):
+        arrays[f"weights.{number}"] = network.weights
+        if network.units is not None:
+            arrays[f"units.{number}"] = network.units
+    return settings, arrays
+
+
+def _texts(items: Any, what: str) -> tuple[str, ...]:
+    _require(
+        isinstance(items, list) and all(isinstance(x, str) for x in items), f"{what} must be text"
+    )
+    _require(len(set(items)) == len(items), f"{what} must differ")
+    return tuple(items)
+
+
+def _array(arrays: dict[str, np.ndarray], name: str, dtype: type, *shape: int) -> np.ndarray:
+    array = arrays[name]
+    _require(array.dtype == dtype and array.shape == shape, f"{name} has the wrong type or shape")
+    return array
+
+
+def _column(entry: dict[str, Any]) -> Column:
+    levels, cycles = _texts(entry["levels"], "levels"), _texts(entry["cycles"], "cycles")
+    column = Column(
+        entry["name"], entry["kind"], levels, bool(entry["pooled"]), entry["date_order"], cycles
+    )
+    _require(column.kind in KINDS, f"a column has the unknown kind {column.kind!r}")
+    _require(column.date_order in (None, *dates.ORDERS), "a column has an unknown date order")
+    _require(
+        set(cycles) <= set(dates.CYCLES if column.kind == "date" else ()), "a cycle is unknown"
+    )
+    return column
+
+
+def _encoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Encoding:
+    columns = tuple(map(_column, settings["columns"]))
+    names: list[Any] = [column.name for column in columns]
+    _require(
+        names and (names == list(range(len(names))) or _texts(names, "column names")),
+        "it has no columns",
+    )
+    n_slots = sum(column.n_slots for column in columns)
+    scaling = _array(arrays, "scaling", np.float64, n_slots, 3)
+    _require(
+        np.isfinite(scaling[:, :2]).all() and (scaling[:, 1:] > 0).all(), "a scale is not valid"
+    )
+    ranges, gaps = (
+        _array(arrays, "ranges", np.float64, n_slots, 2),
+        _array(arrays, "gaps", np.bool_, n_slots),
+    )
+    return Encoding(columns, _texts(settings["missing"], "missing codes"), scaling, ranges, gaps)
+
+
+def _decoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Decoding:
+    task, classes = settings["task"], tuple(map(_unpack_labels, settings["classes"]))
+    _require(task in TASKS, f"it has the unknown task {task!r}")
+    units = np.empty((0, 2))
+    if task == "regression":
+        units = _array(arrays, "target_units", np.float64, len(arrays["target_units"]), 2)
+        _require(
+            len(units) and np.isfinite(units).all() and not classes, "the targets are not valid"
+        )
+    elif task == "classification":
+        _require(len(classes) == 1, "a classifier needs one list of classes")
+    else:
+        _require(
+            len(classes) > 1 and all(len(pair) == 2 for pair in classes), "labels must be pairs"
+        )
+    names = None if settings["targets"] is None else _texts(settings["targets"], "target names")
+    decoding = Decoding(task, names, classes, units, settings["threshold"])
+    _require(names is None or len(names) == decoding.n_targets, "targets and their names differ")
+    return decoding
+
+
+def _network(
+    layers: list[Any], n_slots: int, weights: np.ndarray, units: np.ndarray | None
+) -> Network:
+    _require(all(layer["kind"] == "dense" for layer in layers), "a layer has an unknown kind")
+    _require(np.isfinite(weights).all(), "a weight is not finite")
+    *hidden, last = (layer["activation"] for layer in layers)
+    sizes = [n_slots, *(layer["size"] for layer in layers)]
+    return Network(sizes, hidden, last, units=units, weights=weights, dtype=weights.dtype)
+
+
+def unpack(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    encoding, decoding = _encoding(settings, arrays), _decoding(settings, arrays)
+    networks = tuple(
+        _network(layers, len(encoding.scaling), arrays[f"weights.{n}"], arrays.get(f"units.{n}"))
+        for n, layers in enumerate(settings["networks"])
+    )
+    outputs = {network.n_outputs for network in networks}
+    _require(outputs == {decoding.n_outputs}, "the networks' outputs do not match the targets")
+    return Model(encoding, networks, decoding)

@@ -1,0 +1,22 @@
+"""`save` and `load`, for every kind of model."""
+
+from typing import Any
+
+from brisknet.estimators.mlp import MLPClassifier, MLPRegressor
+from brisknet.model.container import FilePath
+from brisknet.training.stored import read_fit, write_fit
+
+_KINDS: dict[str, Any] = {"MLPClassifier": MLPClassifier, "MLPRegressor": MLPRegressor}
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write a fitted model to exactly `path`. A failure leaves any older file as it was."""
+    if not isinstance(model, tuple(_KINDS.values())):
+        raise TypeError(f"Can save a fitted {' or '.join(_KINDS)}, not a {type(model).__name__}.")
+    write_fit(path, *model._parts())
+
+
+def load(path: FilePath) -> Any:
+    """Read a model that `save` or the command wrote. No code in the file is run."""
+    kind, recipe, fit = read_fit(path)
+    return _KINDS[kind]._from_parts(recipe, fit)

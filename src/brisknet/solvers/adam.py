@@ -1,0 +1,75 @@
+"""AdamW on shuffled mini-batches, with a running average of the weights in place of a schedule."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from brisknet.core.objective import Objective
+from brisknet.kernels.records import AdamSettings
+
+
+class AdamState(NamedTuple):
+    vectors: np.ndarray  # (4, weights): the iterate, two moments, and the iterates' average.
+    loss: float
+    steps: int
+    seed: int  # Of the next epoch's shuffle.
+    stalled: bool = False
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.vectors[3]
+
+
+@dataclass(frozen=True)
+class Adam:
+    rate: float
+    batch_size: int
+    weight_decay: float | None = 0.0  # None chooses it from the number of steps in an epoch.
+    beta_1: float = 0.9
+    beta_2: float = 0.99
+    epsilon: float = 1e-8
+    averaging: float = 5.0  # The average looks back over about a fifth of the steps so far.
+
+    def start(self, objective: Objective, weights: np.ndarray, seed: int) -> AdamState:
+        vectors = np.zeros((4, len(weights)), objective.network.dtype)
+        vectors[0] = vectors[3] = weights
+        return AdamState(vectors, np.nan, 0, seed)
+
+    def resume(self, objective: Objective, state: AdamState) -> AdamState:
+        return state
+
+    def step(self, objective: Objective, state: AdamState) -> AdamState:
+        backend = objective.backend
+        if not hasattr(backend, "adam_epoch"):
+            raise ValueError(f"Solver 'adam' needs mini-batch epochs, which {backend} lacks.")
+        batch_rows = min(self.batch_size, backend.n_rows)
+        settings = AdamSettings(
+            self.rate,
+            self.beta_1,
+            self.beta_2,
+            self.epsilon,
+            self._decay(backend.n_rows / batch_rows, state.steps),
+            penalty=objective.alpha / backend.row_weight,
+            # One divisor for all batches, so a row counts the same in a short or a heavy one.
+            share=backend.n_rows / (batch_rows * backend.row_weight),
+            averaging=self.averaging,
+        )
+        loss_sum, vectors = backend.adam_epoch(
+            state.vectors, objective.penalised, settings, batch_rows, state.seed, state.steps
+        )
+        return AdamState(
+            vectors,
+            objective.mean(loss_sum, vectors[0]),
+            state.steps + -(-backend.n_rows // batch_rows),
+            (state.seed * 6364136223846793005 + 1442695040888963407) % 2**63,
+        )
+
+    def _decay(self, epoch_steps: float, steps_done: int) -> float:
+        """By default weights fade over 12 epochs, so small tables get the most decay.
+
+        It weakens as a long run, or a stream of batches, goes on.
+        """
+        if self.weight_decay is not None:
+            return self.weight_decay
+        return 1 / (self.rate * max(12 * epoch_steps, steps_done / 5, 100, 1 / self.rate))

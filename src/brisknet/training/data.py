@@ -1,0 +1,145 @@
+"""Checks the user's rows, targets and weights, and encodes them for the kernels."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brisknet.core.backend import Dataset
+from brisknet.core.objective import checked_weights
+from brisknet.core.predictor import Predictor
+from brisknet.model.decoding import Decoding, checked_targets
+from brisknet.model.encoding import Encoding
+from brisknet.model.table import Table, as_table, as_targets, is_sparse, listed, pieces
+from brisknet.training.holdout import group_numbers
+
+MAX_SPARSE_CELLS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to learn from, still in the user's terms. Rows of weight 0 are already left out."""
+
+    table: Table
+    targets: list[np.ndarray]
+    target_names: list[str] | None = None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: np.ndarray) -> "Examples":
+        weights, groups = (
+            None if part is None else part[rows] for part in (self.weights, self.groups)
+        )
+        targets = [target[rows] for target in self.targets]
+        return Examples(self.table[rows], targets, self.target_names, weights, groups)
+
+
+def gather_examples(
+    X: Any,
+    y: Any,
+    regression: bool,
+    missing: tuple[str, ...],
+    sample_weight: Any = None,
+    groups: Any = None,
+    names: list[str] | None = None,
+) -> Examples:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    table = as_table(X, names)
+    n_rows, n_columns = table.shape
+    if not (n_rows and n_columns):
+        lacking = "sample" if n_columns else "feature"
+        raise ValueError(
+            f"Found array with 0 {lacking}(s) (shape={table.shape}) while a minimum of 1 is required."
+        )
+    if is_sparse(table.data) and n_rows * n_columns > MAX_SPARSE_CELLS:
+        raise ValueError(
+            f"Training makes a sparse X dense, and {n_rows:,} x {n_columns:,} is past the limit of "
+            f"{MAX_SPARSE_CELLS:,} cells. Use fewer columns, or partial_fit on batches."
+        )
+    targets, target_names = as_targets(y)
+    if not targets or len(targets[0]) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(targets[0]) if targets else 0}.")
+    examples = Examples(
+        table,
+        checked_targets(targets, target_names, regression, missing),
+        target_names,
+        None if sample_weight is None else checked_weights(sample_weight, n_rows),
+        None if groups is None else group_numbers(groups, n_rows),
+    )
+    if examples.weights is None or examples.weights.all():
+        return examples
+    return examples[np.flatnonzero(examples.weights)]
+
+
+def class_weights(
+    setting: Mapping[Any, float] | str | None, decoding: Decoding, data: Dataset
+) -> np.ndarray | None:
+    """One weight for each class, or None if they count alike."""
+    if setting is None:
+        return None
+    if decoding.task != "classification":
+        raise ValueError("class_weight needs one target of classes. Use sample_weight instead.")
+    labels = decoding.classes[0].tolist()
+    if isinstance(setting, str):
+        totals = np.bincount(data.Y[:, 0].astype(np.intp), data.weights, len(labels))
+        return totals.sum() / len(labels) / np.where(totals > 0, totals, np.inf)
+    unknown = [label for label in setting if label not in labels]
+    if unknown and any(label not in setting for label in labels):
+        raise ValueError(f"class_weight names {listed(unknown)}; the classes are {listed(labels)}.")
+    return np.array([setting.get(label, 1.0) for label in labels], float)
+
+
+def weighted_by_class(data: Dataset, weights: np.ndarray | None) -> Dataset:
+    if weights is None:
+        return data
+    by_row = weights[data.Y[:, 0].astype(np.intp)]
+    return Dataset(
+        data.X, data.Y, by_row if data.weights is None else by_row * data.weights, data.scaling
+    )
+
+
+def warn_of_tiny_classes(decoding: Decoding, data: Dataset) -> None:
+    if decoding.task == "classification":
+        counts = np.bincount(data.Y[:, 0].astype(np.intp), minlength=len(decoding.classes[0]))
+        if tiny := decoding.classes[0][counts < 5].tolist():
+            message = (
+                f"Class {listed(tiny)} has fewer than 5 rows, too few to learn or validate well."
+            )
+            warnings.warn(message, UserWarning, stacklevel=4)
+
+
+def encode(
+    examples: Examples, encoding: Encoding, decoding: Decoding, dtype: np.dtype, n_jobs: int | None
+) -> Dataset:
+    """A matrix that the kernels can read is used in place; anything else is copied once, scaled."""
+    table, Y = examples.table, decoding.encode(examples.targets, dtype)
+    raw = table.data
+    if (
+        isinstance(raw, np.ndarray)
+        and raw.dtype == dtype
+        and raw.flags.carray
+        and encoding.is_plain
+    ):
+        slots = encoding.slots(table)
+        low, high = np.fmin.reduce(slots, axis=None), np.fmax.reduce(slots, axis=None)
+        if np.isinf(low) or np.isinf(high):
+            raise encoding.infinity_error(np.isinf(slots).any(axis=0))
+        return Dataset(slots, Y, examples.weights, encoding.scaling)
+    X, at = np.empty((len(table), len(encoding.scaling)), dtype), 0
+    for piece in pieces(table)[1]:
+        X[at : at + len(piece)] = scaled(encoding, encoding.slots(piece), n_jobs)
+        at += len(piece)
+    return Dataset(X, Y, examples.weights)
+
+
+def scaled(encoding: Encoding, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Slots as the networks' first stage sees them, in float64."""
+    if (infinite := np.isinf(slots).any(axis=0)).any():
+        raise encoding.infinity_error(infinite)
+    return Predictor([], np.dtype(np.float64), encoding.scaling).scaled(slots, n_jobs)

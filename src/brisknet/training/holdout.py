@@ -1,0 +1,71 @@
+"""Chooses the rows that judge a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from brisknet.model.table import Words, as_targets
+
+
+def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    columns, _ = as_targets(groups)
+    if len(columns) != 1 or len(columns[0]) != n_rows:
+        raise ValueError(f"groups must hold one label for each of the {n_rows} rows.")
+    if columns[0].dtype == object:
+        return Words.of(columns[0].tolist()).codes
+    return np.unique(columns[0], return_inverse=True)[1]
+
+
+def held_out(
+    n_rows: int,
+    fraction: float,
+    rng: np.random.Generator,
+    *,
+    classes: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    tail: bool = False,
+) -> np.ndarray:
+    """A mask of about `fraction` of the rows. It may be empty, but never holds all of them.
+
+    Groups stay whole. A random hold-out takes its share of each class, and leaves every class
+    some rows to train on.
+    """
+    mask = np.zeros(n_rows, bool)
+    if groups is not None:
+        sizes = np.bincount(groups)
+        if np.count_nonzero(sizes) < 2:
+            raise ValueError("A hold-out by group needs at least two groups.")
+        if tail:  # The groups that start last.
+            present, starts = np.unique(groups, return_index=True)
+            order = present[np.argsort(-starts)]
+        else:
+            order = rng.permutation(np.flatnonzero(sizes))
+        return np.isin(groups, _first_groups(order, groups, None if tail else classes, fraction))
+    if tail:
+        mask[n_rows - min(round(fraction * n_rows), n_rows - 1) :] = True
+        return mask
+    order = np.arange(n_rows, dtype=np.int32)
+    rng.shuffle(order)
+    sizes = np.array([n_rows])
+    if classes is not None:
+        order = order[np.argsort(classes.astype(np.int16)[order], kind="stable")]
+        sizes = np.bincount(classes)
+    for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+        mask[order[start : start + max(min(round(fraction * size), size - 1), 0)]] = True
+    return mask
+
+
+def _first_groups(
+    order: np.ndarray, groups: np.ndarray, classes: np.ndarray | None, fraction: float
+) -> np.ndarray:
+    """The first groups in `order` that make up the share, within each class that they start with."""
+    sizes, strata = np.bincount(groups), np.zeros(groups.max() + 1, np.intp)
+    if classes is not None:
+        strata[groups[::-1]] = classes[::-1]
+    chosen = []
+    for stratum in np.unique(strata[order]):
+        members = order[strata[order] == stratum]
+        middles = np.cumsum(sizes[members]) - sizes[members] / 2
+        count = np.searchsorted(middles, fraction * sizes[members].sum())
+        chosen.append(members[: min(max(count, 1), len(members) - 1)])
+    return np.concatenate(chosen) if any(map(len, chosen)) else order[:1]

@@ -1,0 +1,32 @@
+"""A one-line progress bar that needs no package beyond the estimators' own."""
+
+import sys
+import time
+
+
+class ProgressBar:
+    """Redraws itself on a terminal. In a log it writes a line every few seconds."""
+
+    def __init__(self, title: str, total: int, shown: bool) -> None:
+        self._title, self._total, self._shown = title, total, shown
+        self._live = shown and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        self._drawn_at, self._length = time.monotonic(), 0
+
+    def update(self, epoch: int, loss: float, validation_loss: float | None) -> None:
+        if not self._shown or time.monotonic() - self._drawn_at < (0.1 if self._live else 5):
+            return
+        filled = 20 * epoch // self._total
+        line = f"[{'#' * filled}{'-' * (20 - filled)}] epoch {epoch}/{self._total}, loss {loss:.4g}"
+        if validation_loss is not None:
+            line += f", validation {validation_loss:.4g}"
+        self._draw(line, "" if self._live else "\n")
+
+    def close(self, outcome: str) -> None:
+        if self._shown:
+            self._draw(outcome, "\n")
+
+    def _draw(self, text: str, end: str) -> None:
+        line = f"{self._title}: {text}"
+        shown = "\r" + line.ljust(self._length) if self._live else line
+        print(shown, end=end, file=sys.stderr, flush=True)
+        self._drawn_at, self._length = time.monotonic(), len(line)

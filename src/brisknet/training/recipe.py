@@ -1,0 +1,141 @@
+"""The settings of a fit. docs/estimators.md says what each means."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from brisknet.core.network import float_type
+from brisknet.core.threads import check_n_jobs
+from brisknet.kernels.codes import ACTIVATIONS
+from brisknet.model.cells import name_of, number_of
+from brisknet.model.dates import ORDERS
+
+SOLVERS = ("auto", "adam", "lbfgs")
+
+
+def _is_count(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low < float(value) < high
+
+
+def _is_amount(value: Any) -> bool:
+    return _is_between(value, 0, math.inf) or (isinstance(value, Real) and value == 0)
+
+
+def _is_one_of(value: Any, *options: Any) -> bool:
+    return isinstance(value, str | None) and value in options
+
+
+@dataclass(eq=False, repr=False)
+class Settings:
+    """Every setting and its default. The estimators inherit their `__init__` from here."""
+
+    hidden_layer_sizes: Sequence[int] | int | str = "auto"
+    activation: str = "relu"
+    _: KW_ONLY
+    solver: str = "auto"
+    alpha: float = 0.0
+    weight_decay: float | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate_init: float | None = None
+    beta_1: float = 0.9
+    beta_2: float = 0.99
+    epsilon: float = 1e-8
+    max_iter: int = 500
+    tol: float | None = None
+    n_iter_no_change: int | str = "auto"
+    early_stopping: bool = True
+    validation_fraction: float = 0.15
+    holdout: str = "random"
+    refit: bool = True
+    numeric_bins: int | str = "auto"
+    clip: float | None = 4.0
+    missing_values: Any = None
+    date_order: str | None = None
+    dtype: Any = "float32"
+    device: str = "cpu"
+    n_jobs: int | None = None
+    random_state: Any = None
+    warm_start: bool = False
+    verbose: int = 0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassifierSettings(Settings):
+    class_weight: Mapping[Any, float] | str | None = None
+    threshold: float | None = None
+
+
+@dataclass
+class Recipe(ClassifierSettings):
+    """Settings that have been checked."""
+
+    def __post_init__(self) -> None:
+        def require(name: str, rule: str, valid: bool, *words: str | None) -> None:
+            if not (valid or _is_one_of(getattr(self, name), *words)):
+                options = ", ".join([*map(repr, words), rule] if rule else map(repr, words))
+                options = " or ".join(options.rsplit(", ", 1))
+                raise ValueError(f"{name} must be {options}, not {getattr(self, name)!r}.")
+
+        sizes = self.hidden_layer_sizes
+        sizes = sizes if isinstance(sizes, list | tuple | np.ndarray) else [sizes]
+        counts = all(_is_count(size, 1) for size in sizes)
+        require("hidden_layer_sizes", "positive integers", counts, "auto")
+        require("activation", "", False, *ACTIVATIONS)
+        require("solver", "", False, *SOLVERS)
+        require("alpha", "0 or more", _is_amount(self.alpha))
+        require("weight_decay", "0 or more", _is_amount(self.weight_decay), "auto")
+        require("tol", "0 or more", _is_amount(self.tol), None)
+        require("max_iter", "a positive integer", _is_count(self.max_iter, 1))
+        for name in ("batch_size", "n_iter_no_change"):
+            require(name, "a positive integer", _is_count(getattr(self, name), 1), "auto")
+        for name in ("learning_rate_init", "clip"):
+            require(name, "above 0", _is_between(getattr(self, name), 0, math.inf), None)
+        require("epsilon", "above 0", _is_between(self.epsilon, 1e-30, math.inf))
+        for name in ("beta_1", "beta_2"):
+            beta = getattr(self, name)
+            require(name, "at least 0 and below 1", _is_amount(beta) and beta < 1)
+        for name in ("early_stopping", "refit", "warm_start"):
+            require(name, "True or False", isinstance(getattr(self, name), bool | np.bool_))
+        require(
+            "validation_fraction", "between 0 and 1", _is_between(self.validation_fraction, 0, 1)
+        )
+        require("threshold", "between 0 and 1", _is_between(self.threshold, 0, 1), None)
+        require("holdout", "", False, "random", "tail")
+        bins = self.numeric_bins
+        require("numeric_bins", "0 to 128", _is_count(bins, 0) and int(bins) <= 128, "auto")
+        require("date_order", "", False, None, *ORDERS)
+        by_class = isinstance(self.class_weight, Mapping)
+        valid = by_class and all(map(_is_amount, self.class_weight.values()))  # type: ignore[union-attr]
+        require("class_weight", "a dict of weights of 0 or more", valid, None, "balanced")
+        require("device", "", False, "cpu")
+        seed = self.random_state
+        generator = isinstance(seed, np.random.RandomState | np.random.Generator)
+        require(
+            "random_state", "a NumPy generator or 0 or more", generator or _is_count(seed, 0), None
+        )
+        float_type(self.dtype)
+        check_n_jobs(self.n_jobs)
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """`missing_values` as names, a number in both its given and its plain spelling."""
+        values = (
+            [] if self.missing_values is None else np.ravel(np.array(self.missing_values, object))
+        )
+        names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
+        return tuple(sorted(names - {""}))
+
+    def generator(self) -> np.random.Generator:
+        """As in scikit-learn, None follows `numpy.random.seed`."""
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = (seed or np.random).randint(2**31 - 1)
+        return np.random.default_rng(seed)

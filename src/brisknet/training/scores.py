@@ -1,0 +1,38 @@
+"""Scores of predictions. scikit-learn's would add most of a second to every command's start."""
+
+import numpy as np
+
+
+def r_squared(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    error = np.average((truth - predicted) ** 2, weights=weights)
+    spread = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+    return float(1 - error / spread if spread else error == 0)
+
+
+def balanced_accuracy(
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """The mean recall of the classes that occur. Both arguments are class numbers."""
+    totals = np.bincount(truth, weights)
+    hits = np.bincount(truth, (truth == predicted) * (1 if weights is None else weights))
+    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
+
+
+def log_loss(
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    chosen = probabilities[np.arange(len(truth)), truth]
+    return float(
+        np.average(-np.log(np.maximum(chosen, np.finfo(chosen.dtype).eps)), weights=weights)
+    )
+
+
+def average_precision(
+    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """The mean, over the positive rows, of the precision at their score. NaN without any."""
+    if not positive.any():
+        return np.nan
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    hits = np.bincount(ranks, positive * (1 if weights is None else weights))
+    return float(np.average(np.cumsum(hits) / np.cumsum(np.bincount(ranks, weights)), weights=hits))
