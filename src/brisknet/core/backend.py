@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from brisknet.core import threads
-from brisknet.core.engine import Engine, rows_of
+from brisknet.core.engine import Engine
 from brisknet.core.network import Network
 from brisknet.kernels import codes
 from brisknet.kernels.records import AdamSettings, Job
@@ -29,6 +29,13 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, index=rows if self.index is None else self.index[rows])
+
+    def class_totals(self, target: int, n_classes: int, weighted: bool = True) -> np.ndarray:
+        """The weight, or the number, of all rows in each class of one column of Y."""
+        weights = self.weights if weighted else None
+        return np.histogram(self.Y[:, target], n_classes, (-0.5, n_classes - 0.5), weights=weights)[
+            0
+        ]
 
 
 class Backend(Protocol):
@@ -60,9 +67,9 @@ class ThreadBackend:
             raise ValueError("A row number lies outside the data.")
         numbered = loss == "softmax_cross_entropy" and data.Y.shape[1:] == (1,)
         n_targets = 1 if numbered else network.n_outputs
-        X = _exactly(data.X, dtype, n_rows, n_columns)
-        assert X is not None
-        self._rows = rows = rows_of(X, _exactly(data.scaling, np.float64, n_columns, 3))._replace(
+        self._engine = Engine(n_columns, [network], dtype)
+        scaling = _exactly(data.scaling, np.float64, n_columns, 3)
+        self._rows = rows = self._engine.rows(np.ascontiguousarray(data.X), scaling)._replace(
             n_rows=len(data),
             index=_exactly(data.index, np.int32, len(data)),
             targets=_exactly(data.Y, dtype, n_rows, n_targets),
@@ -74,7 +81,6 @@ class ThreadBackend:
             used = rows.weights if rows.index is None else rows.weights[rows.index]
             self.row_weight = float(used.sum(dtype=np.float64))
         self._network, self._loss = network, codes.LOSSES[loss]
-        self._engine = Engine(n_columns, [network], dtype)
         self._threads = threads.thread_count(n_jobs)
         self._forward = self._engine.split(self.n_rows, 1)
         self._both_ways = self._engine.split(self.n_rows, 3)

@@ -35,14 +35,8 @@ def _team(dtype: np.dtype) -> threads.Team:
     return threads.Team(partial(schedule.kernel(dtype), blank(Call)), team.DESK_SIZE)
 
 
-def rows_of(X: np.ndarray, scaling: np.ndarray | None = None) -> Rows:
-    """Describe an aligned matrix in any order, to be read in place."""
-    row_step, column_step = X.strides
-    return Rows(X, row_step // X.itemsize, column_step // X.itemsize, len(X), scaling)
-
-
 class Engine:
-    """Networks over the same columns, ready to run in one float type. Callers check the rows."""
+    """Networks over the same columns, ready to run in one float type. Callers check each job."""
 
     def __init__(self, n_columns: int, networks: Sequence[Network], dtype: np.dtype) -> None:
         shapes = [
@@ -53,6 +47,18 @@ class Engine:
         self.plan = layout.make_plan(n_columns, shapes, dtype)
         self._kernel, self._team = schedule.kernel(dtype), _team(dtype)
         self._scratch_bytes = self.plan.scratch_size * dtype.itemsize
+
+    def rows(self, X: np.ndarray, scaling: np.ndarray | None) -> Rows:
+        """Describe a matrix in any order. It is read in place if the kernel can read its type."""
+        if X.ndim != 2 or X.shape[1] != self.plan.n_columns:
+            raise ValueError(
+                f"Expected rows of {self.plan.n_columns} columns, not the shape {X.shape}."
+            )
+        doubles = scaling is not None and X.dtype != self.dtype
+        if X.dtype != self.dtype or not X.flags.aligned:
+            X = np.require(X, np.float64 if doubles else self.dtype, "A")
+        row_step, column_step = X.strides
+        return Rows(X, row_step // X.itemsize, column_step // X.itemsize, len(X), scaling, doubles)
 
     def split(self, n_rows: int, passes: int, batch_rows: int | None = None) -> tuple[Split, int]:
         """Cut rows into tasks. Also return the most threads that are worth waking for them."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from brisknet.core import threads
-from brisknet.core.engine import Engine, rows_of
+from brisknet.core.engine import Engine
 from brisknet.core.network import Network
 from brisknet.kernels import codes, layout
 from brisknet.kernels.records import Job
@@ -77,17 +77,12 @@ class Predictor:
         settings: np.ndarray | None = None,
         choice: int = 0,
     ) -> np.ndarray:
-        if X.ndim != 2 or X.shape[1] != self._n_columns:
-            raise ValueError(
-                f"Expected rows of {self._n_columns} columns, not the shape {X.shape}."
-            )
-        if X.dtype != self._dtype or not X.flags.aligned:
-            X = X.astype(self._dtype)
+        rows = self._engine.rows(X, self._scaling)
         split, n_threads = self._lone_row if len(X) == 1 else self._engine.split(len(X), 1)
         if n_threads > 1:
             n_threads = min(n_threads, threads.thread_count(n_jobs))
         job = Job(mode, loss, self._weights, out, settings, choice)
-        _, faults = self._engine.run(rows_of(X, self._scaling), split, job, n_threads)
+        _, faults = self._engine.run(rows, split, job, n_threads)
         if faults & codes.INFINITE_INPUT:
             raise ValueError("X holds an infinite value.")
         if faults:

@@ -12,9 +12,9 @@ from brisknet.kernels.emitter import Emitter, Value, Variable
 
 @routine(types.boolean)
 def scale(
-    g: Emitter, tile: Value, columns: Value, width: Value, stride: Value, scaling: Value
+    g: Emitter, tile: Value, raw: Value, columns: Value, width: Value, stride: Value, scaling: Value
 ) -> Value:
-    """Centre, scale and clip each column, in float64. Return whether a cell was infinite.
+    """Centre, scale and clip `raw` into `tile`, in float64. Return whether a cell was infinite.
 
     `scaling` is (columns, 3): centre, 1 / scale, clip. Beyond the clip c a value z becomes
     2c - c^2 / z, which keeps its order and its slope at c, and stays below 2c.
@@ -24,7 +24,7 @@ def scale(
         centre, factor, clip = (g.widen(scaling[3 * column + field]) for field in range(3))
         for at in g.range(width, g.lanes):
             place = tile + (column * stride + at)
-            x = g.load(place)
+            x = g.load(raw + (column * stride + at))
             infinite.value |= abs(x).equals(math.inf)
             z = (g.widen(x) - centre) * factor
             g.store(place, z)

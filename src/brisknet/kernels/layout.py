@@ -61,7 +61,7 @@ def make_plan(
     strips = [(layer.n_in + 1) * PACKED_COLUMNS for layer in layers if layer.n_out > WIDE]
     panel = max([tile_rows * BLOCK_VECTORS * lanes, *sizes, *strips])
     picks_at = panel_at + _round_up(panel, 16) + 16
-    slopes_at = picks_at + 2 * tile_rows
+    spare_at = picks_at + 4 * tile_rows
     return Plan(
         layers=np.array(layers, np.int64),
         members=np.array(members, np.int64),
@@ -76,8 +76,8 @@ def make_plan(
         row_weights_at=row_weights_at,
         panel_at=panel_at,
         picks_at=picks_at,
-        slopes_at=slopes_at,
-        scratch_size=_round_up(slopes_at + n_columns * stride, 1024),
+        spare_at=spare_at,
+        scratch_size=_round_up(spare_at + 2 * room(n_columns), 1024),
     )
 
 

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
     stride: int
     targets_at: int  # Targets, then their deltas; or the members' mean output.
     row_weights_at: int
-    slopes_at: int
+    spare_at: int  # Raw float64 columns; or the slopes by each column.
     panel_at: int
     picks_at: int
     scratch_size: int
@@ -58,6 +58,7 @@ class Rows(NamedTuple):
     column_step: int
     n_rows: int  # Of `index`, if there is one.
     scaling: Doubles = None
+    doubles: int = 0  # 1 if `x` is float64 whatever the kernel's type. It then needs `scaling`.
     index: Indices = None
     targets: Reals = None
     n_targets: int = 0  # 1 with several outputs means class numbers.

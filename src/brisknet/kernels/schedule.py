@@ -32,7 +32,7 @@ def part_size(n_weights: int) -> int:
     return (n_weights // 32 + 2) * 32
 
 
-@inline
+@register_jitable
 def shuffle(rows: Rows, job: Job) -> None:
     """Write a random order of the rows that depends on the seed alone (SplitMix64)."""
     state = np.uint64(job.seed)

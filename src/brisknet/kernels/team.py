@@ -4,7 +4,9 @@ Waking a thread takes 20 to 60 µs, more than many jobs. So a helper keeps watch
 fraction of a millisecond after a job, and joins the next in under a microsecond.
 """
 
-from brisknet.kernels.bridge import Address, inline, recast
+from numba.extending import register_jitable
+
+from brisknet.kernels.bridge import Address, recast
 from brisknet.kernels.processor import atomic_add, atomic_raise, atomic_read, pause
 from brisknet.kernels.records import Call
 
@@ -14,7 +16,7 @@ DESK_SIZE = 128
 _PATIENCE = 1000
 
 
-@inline
+@register_jitable
 def post(desk: Address, call: Call) -> int:
     """Open a call and return its ticket, or 0 if another leader has the helpers."""
     if atomic_raise(desk + _TAKEN, 1):
@@ -24,7 +26,7 @@ def post(desk: Address, call: Call) -> int:
     return atomic_read(desk + _TICKET)
 
 
-@inline
+@register_jitable
 def close(desk: Address) -> None:
     """End the call. On return no helper holds any of its pointers."""
     atomic_add(desk + _TICKET, 1)
@@ -35,17 +37,17 @@ def close(desk: Address) -> None:
     atomic_add(desk + _TAKEN, -1)
 
 
-@inline
+@register_jitable
 def is_open(desk: Address, ticket: int) -> bool:
     return atomic_read(desk + _TICKET) == ticket
 
 
-@inline
+@register_jitable
 def leave(desk: Address) -> None:
     atomic_add(desk + _INSIDE, -1)
 
 
-@inline
+@register_jitable
 def join(desk: Address, last: int) -> int:
     """Enter the next call after ticket `last` and return its ticket, or 0 if none comes soon."""
     for spins in range(_PATIENCE):
@@ -59,6 +61,6 @@ def join(desk: Address, last: int) -> int:
     return 0
 
 
-@inline
+@register_jitable
 def posted(desk: Address, like: Call) -> Call:
     return recast(desk + _CALL, like)[0]

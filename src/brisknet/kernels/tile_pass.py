@@ -24,14 +24,21 @@ def load(
     Lanes past the last live row repeat it with weight 0, so they hold nothing that it does not.
     """
     picks, stride = recast(tile + plan.picks_at, np.int64), plan.stride
+    ahead = picks + width  # The rows that probably come next, to be fetched meanwhile.
     for i in range(width):
-        picks[i] = start + min(i, live - 1)
+        picks[i], ahead[i] = start + min(i, live - 1), min(start + live + i, rows.n_rows - 1)
     if present(index):
-        for i in range(width):
+        for i in range(2 * width):
             picks[i] = index[picks[i]]
-    tiles.gather(
-        rows.x, rows.row_step, rows.column_step, picks, plan.n_columns, tile, width, stride
-    )
+    columns, steps, infinite = plan.n_columns, (rows.row_step, rows.column_step), False
+    if rows.doubles:  # Centre them before narrowing.
+        x, raw = recast(rows.x, np.float64), recast(tile + plan.spare_at, np.float64)
+        tiles.gather(x, steps[0], steps[1], picks, columns, raw, width, stride)
+        infinite = inputs.scale(tile, raw, columns, width, stride, rows.scaling)
+    else:
+        tiles.gather(rows.x, steps[0], steps[1], picks, columns, tile, width, stride)
+        if present(rows.scaling):
+            infinite = inputs.scale(tile, tile, columns, width, stride, rows.scaling)
     if present(rows.targets):
         targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
         tiles.gather(rows.targets, rows.n_targets, 1, picks, rows.n_targets, targets, width, stride)
@@ -42,7 +49,7 @@ def load(
         else:
             tiles.fill(weights, 1, width, stride, 1.0)
         tiles.fill(weights + live, 1, width - live, stride, 0.0)
-    return present(rows.scaling) and inputs.scale(tile, plan.n_columns, width, stride, rows.scaling)
+    return infinite
 
 
 @inline
@@ -111,12 +118,12 @@ def backward(
         elif member.n_units:
             below, how = tile + layer.in_at, STORE
         else:
-            below, how = tile + plan.slopes_at, ADD
+            below, how = tile + plan.spare_at, ADD
         w, n_in, n_out = job.weights + layer.weights_at, layer.n_in, layer.n_out
         product(w, n_out, 1, tile + layer.out_at, stride, below, stride, n_in, width, n_out, how)
     if job.mode == codes.SLOPES:
         table = plan.units + member.first_unit * _UNIT_SIZE
-        units, slopes = tile + plan.layers[member.first_layer].in_at, tile + plan.slopes_at
+        units, slopes = tile + plan.layers[member.first_layer].in_at, tile + plan.spare_at
         inputs.expand_back(tile, table, member.n_units, units, slopes, width, stride)
 
 
@@ -129,7 +136,7 @@ def store(
     if job.mode == codes.SCALED:
         result, lines = tile, plan.n_columns
     elif job.mode == codes.SLOPES:
-        result, lines = tile + plan.slopes_at, plan.n_columns
+        result, lines = tile + plan.spare_at, plan.n_columns
         if present(rows.scaling):
             inputs.scale_back(tile, result, lines, width, stride, rows.scaling)
     elif job.choice:
@@ -161,7 +168,7 @@ def run_tile(
     loss, share, lines = 0.0, 1 / plan.n_members, plan.n_outputs
     targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
     if job.mode == codes.SLOPES:
-        tiles.fill(tile + plan.slopes_at, plan.n_columns, width, stride, 0.0)
+        tiles.fill(tile + plan.spare_at, plan.n_columns, width, stride, 0.0)
     if job.mode > codes.ADAM:
         tiles.fill(targets, lines, width, stride, 0.0)
     for number in range(0 if job.mode == codes.SCALED else plan.n_members):

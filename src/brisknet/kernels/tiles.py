@@ -66,12 +66,17 @@ def gather(
     width: Value,
     stride: Value,
 ) -> None:
-    """Copy rows `picks` of a matrix into a tile, whose lines are padded to whole vectors."""
+    """Copy rows `picks` of a matrix into a tile, whose lines are padded to whole vectors.
+
+    `picks` holds `width` more rows, which are only prefetched.
+    """
     by_squares = column_step.equals(1) & (columns * 4 > g.lanes)
     with g.when(by_squares):
         for at in g.range(width, g.lanes):
             rows = [source + picks[at + lane] * row_step for lane in range(g.lanes)]
             for column, mask in g.spans(columns):
+                for lane in range(g.lanes):
+                    g.prefetch(source + (picks[width + at + lane] * row_step + column))
                 lines = transpose(g, [g.load(row + column, mask) for row in rows])
                 for i, line in enumerate(lines):
                     g.store(tile + ((column + i) * stride + at), line)

@@ -15,6 +15,7 @@ from brisknet.model.table import Words, listed
 
 TASKS = ("regression", "classification", "multilabel")
 MAX_CLASSES = 10_000
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -57,41 +58,47 @@ class Decoding:
         if len(targets) != self.n_targets:
             raise ValueError(f"y has {len(targets)} targets, but the model has {self.n_targets}.")
         Y = np.empty((len(targets[0]), len(targets)), dtype)
-        for number, target in enumerate(targets):
-            if self.task == "regression":
-                centre, scale = self.units[number]
-                np.divide(target - centre, scale, out=Y[:, number])
-            else:
-                Y[:, number] = class_numbers(target, self.classes[number])
+        for at in range(0, len(Y), _ROWS_AT_ONCE):
+            rows = slice(at, at + _ROWS_AT_ONCE)
+            for number, target in enumerate(targets):
+                if self.task == "regression":
+                    centre, scale = self.units[number]
+                    Y[rows, number] = (target[rows].astype(np.float64) - centre) / scale
+                else:
+                    Y[rows, number] = _class_numbers(target[rows], self.classes[number])
         return Y
 
 
-def _distinct(labels: np.ndarray) -> Words:
-    if labels.dtype == object:
-        return Words.of(labels.tolist())
-    values = np.unique(labels)
-    return Words(np.searchsorted(values, labels), values)  # type: ignore[arg-type]
+def _distinct(labels: np.ndarray) -> list[Any]:
+    return (
+        list(dict.fromkeys(labels.tolist()))
+        if labels.dtype == object
+        else np.unique(labels).tolist()
+    )
 
 
-def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    words, known = _distinct(labels), {label: i for i, label in enumerate(classes.tolist())}
-    values = np.asarray(words.values, labels.dtype).tolist()
-    if unknown := [label for label in values if label not in known]:
+def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    known = {label: number for number, label in enumerate(classes.tolist())}
+    if labels.dtype == classes.dtype != object:
+        numbers = np.searchsorted(classes, labels)
+        numbers[classes.take(numbers, mode="clip") != labels] = -1
+    else:
+        numbers = np.array([known.get(label, -1) for label in labels.tolist()])
+    if unknown := _distinct(labels[numbers < 0]):
         raise ValueError(f"y holds {listed(unknown)}; the model's classes are {listed([*known])}.")
-    return np.array([known[label] for label in values], np.int32)[words.codes]
+    return numbers
 
 
 def as_numbers(target: np.ndarray, name: str, missing: Collection[str]) -> np.ndarray:
     cells = target if target.dtype.kind in "biufM" else Words.of(target.tolist())
-    return Column(name).read(cells, missing)[0].astype(np.float64, copy=False)
+    return Column(name).read(cells, missing)[0]
 
 
-def gaps_in(target: np.ndarray, missing: Collection[str]) -> np.ndarray:
-    """Which rows of a target hold no value."""
+def _gaps(target: np.ndarray, missing: Collection[str]) -> np.ndarray:
     if target.dtype.kind in "biuf":
-        return ~np.isfinite(as_numbers(target, "y", missing))
-    words = _distinct(target)
-    return np.array([name_of(v) in ("", *missing) for v in words.values], bool)[words.codes]
+        return np.flatnonzero(~np.isfinite(as_numbers(target, "y", missing)))
+    gaps = {label for label in _distinct(target) if name_of(label) in ("", *missing)}
+    return np.flatnonzero([label in gaps for label in target.tolist()] if gaps else [])
 
 
 def checked_targets(
@@ -106,7 +113,7 @@ def checked_targets(
         if target.dtype.kind == "c":
             raise ValueError("Complex data not supported in y.")
         target = as_numbers(target, name, missing) if regression else target
-        if len(rows := np.flatnonzero(gaps_in(target, missing))):
+        if len(rows := _gaps(target, missing)):
             raise ValueError(
                 f"Input y contains NaN, infinity or a gap: {name!r} in row{'s' * (len(rows) > 1)} "
                 f"{listed(rows.tolist())}, counted from 0. Leave those rows out."
@@ -117,7 +124,7 @@ def checked_targets(
 
 def _classes(labels: np.ndarray) -> np.ndarray:
     try:
-        classes = np.sort(np.asarray(_distinct(labels).values, labels.dtype))
+        classes = np.sort(np.array(_distinct(labels), labels.dtype))
     except TypeError:
         raise ValueError(
             "Unknown label type: y mixes labels that cannot be sorted together."
@@ -131,11 +138,11 @@ def _classes(labels: np.ndarray) -> np.ndarray:
 
 
 def _units(target: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
-    low, high = target.min(), target.max()
+    low, high = float(target.min()), float(target.max())
     if low == high:
         return low, abs(low) or 1.0
     size = max(-low, high)  # Keeps squares finite at any scale.
-    deviations = target / size
+    deviations = np.divide(target, size, dtype=np.float64)
     mean = np.average(deviations, weights=weights)
     deviations -= mean
     return mean * size, np.sqrt(

@@ -79,13 +79,14 @@ class Encoding:
         starts = np.cumsum([0, *(column.n_slots for column in self.columns[:-1])])
         return np.add.reduceat(slopes / lengths, starts, axis=1)
 
-    def infinity_error(self, infinite: np.ndarray) -> ValueError:
-        return _infinity_error(self.slot_columns, infinite)
+    def refuse_infinity(self, slots: np.ndarray) -> None:
+        _refuse_infinity(self.slot_columns, slots)
 
 
-def _infinity_error(slot_columns: Sequence[Column], infinite: np.ndarray) -> ValueError:
-    names = [slot_columns[slot].name for slot in np.flatnonzero(infinite)]
-    return ValueError(f"Column {listed(names)} holds infinity. Correct it, or leave a gap there.")
+def _refuse_infinity(slot_columns: Sequence[Column], slots: np.ndarray) -> None:
+    if names := [slot_columns[slot].name for slot in np.flatnonzero(np.isinf(slots).any(axis=0))]:
+        message = f"Column {listed(names)} holds infinity. Correct it, or leave a gap there."
+        raise ValueError(message) from None
 
 
 def _slot_groups(
@@ -137,9 +138,7 @@ def fit_encoding(
         columns = [infer_column(name, cells, missing, date_order) for name, cells in pairs]
     summary = join([summarise(group, weights) for group in _slot_groups(table, columns, missing)])
     ranges = summary.quantiles[:, [0, -1]]
-    slot_columns = [column for column in columns for _ in range(column.n_slots)]
-    if np.isinf(ranges).any():
-        raise _infinity_error(slot_columns, np.isinf(ranges).any(axis=1))
+    _refuse_infinity([column for column in columns for _ in range(column.n_slots)], ranges.T)
     scaling, slot = _scaling(summary.quantiles, clip), 0
     for number, column in enumerate(columns):
         if column.kind == "number" and not summary.count[slot]:

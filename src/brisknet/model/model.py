@@ -109,8 +109,7 @@ class Model:
         try:
             return step(self._narrow if slots.dtype == _FLOAT32 else self._wide, slots, n_jobs)
         except ValueError:
-            if (infinite := np.isinf(slots).any(axis=0)).any():
-                raise self.encoding.infinity_error(infinite) from None
+            self.encoding.refuse_infinity(slots)
             raise
 
     def _predictor(self, dtype: np.dtype) -> Predictor:

@@ -87,7 +87,7 @@ def class_weights(
         raise ValueError("class_weight needs one target of classes. Use sample_weight instead.")
     labels = decoding.classes[0].tolist()
     if isinstance(setting, str):
-        totals = np.bincount(data.Y[:, 0].astype(np.intp), data.weights, len(labels))
+        totals = data.class_totals(0, len(labels))
         return totals.sum() / len(labels) / np.where(totals > 0, totals, np.inf)
     unknown = [label for label in setting if label not in labels]
     if unknown and any(label not in setting for label in labels):
@@ -106,7 +106,7 @@ def weighted_by_class(data: Dataset, weights: np.ndarray | None) -> Dataset:
 
 def warn_of_tiny_classes(decoding: Decoding, data: Dataset) -> None:
     if decoding.task == "classification":
-        counts = np.bincount(data.Y[:, 0].astype(np.intp), minlength=len(decoding.classes[0]))
+        counts = data.class_totals(0, len(decoding.classes[0]), weighted=False)
         if tiny := decoding.classes[0][counts < 5].tolist():
             message = (
                 f"Class {listed(tiny)} has fewer than 5 rows, too few to learn or validate well."
@@ -119,27 +119,25 @@ def encode(
 ) -> Dataset:
     """A matrix that the kernels can read is used in place; anything else is copied once, scaled."""
     table, Y = examples.table, decoding.encode(examples.targets, dtype)
-    raw = table.data
-    if (
-        isinstance(raw, np.ndarray)
-        and raw.dtype == dtype
-        and raw.flags.carray
-        and encoding.is_plain
-    ):
-        slots = encoding.slots(table)
-        low, high = np.fmin.reduce(slots, axis=None), np.fmax.reduce(slots, axis=None)
-        if np.isinf(low) or np.isinf(high):
-            raise encoding.infinity_error(np.isinf(slots).any(axis=0))
-        return Dataset(slots, Y, examples.weights, encoding.scaling)
+    if encoding.is_plain and isinstance(table.data, np.ndarray):
+        X = encoding.slots(table)
+        if X.dtype in (dtype, np.float64) and X.flags.c_contiguous:
+            if np.isinf([np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)]).any():
+                encoding.refuse_infinity(X)
+            return Dataset(X, Y, examples.weights, encoding.scaling)
     X, at = np.empty((len(table), len(encoding.scaling)), dtype), 0
     for piece in pieces(table)[1]:
-        X[at : at + len(piece)] = scaled(encoding, encoding.slots(piece), n_jobs)
+        X[at : at + len(piece)] = scaled(encoding, encoding.slots(piece), dtype, n_jobs)
         at += len(piece)
     return Dataset(X, Y, examples.weights)
 
 
-def scaled(encoding: Encoding, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Slots as the networks' first stage sees them, in float64."""
-    if (infinite := np.isinf(slots).any(axis=0)).any():
-        raise encoding.infinity_error(infinite)
-    return Predictor([], np.dtype(np.float64), encoding.scaling).scaled(slots, n_jobs)
+def scaled(
+    encoding: Encoding, slots: np.ndarray, dtype: np.dtype, n_jobs: int | None
+) -> np.ndarray:
+    """Slots as the networks' first stage sees them."""
+    try:
+        return Predictor([], dtype, encoding.scaling).scaled(slots, n_jobs)
+    except ValueError:
+        encoding.refuse_infinity(slots)
+        raise

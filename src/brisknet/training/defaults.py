@@ -23,7 +23,7 @@ def hidden_sizes(recipe: Recipe, n_rows: int) -> list[int]:
 def bin_count(recipe: Recipe, n_rows: int, n_numbers: int) -> int:
     if not isinstance(recipe.numeric_bins, str):
         return int(recipe.numeric_bins)
-    count = min(math.isqrt(n_rows) * 3 // 4, 24, _BIN_UNITS // max(n_numbers, 1))
+    count = min(math.isqrt(n_rows) * 3 // 4, 20, _BIN_UNITS // max(n_numbers, 1))
     return count if count >= 4 else 0
 
 
@@ -49,7 +49,7 @@ def make_solver(recipe: Recipe, network: Network, n_rows: int) -> Solver:
 def limits(recipe: Recipe, solver: Solver, n_rows: int, validated: bool) -> Limits:
     tol = recipe.tol
     if tol is None:
-        tol = 1e-3 if validated or isinstance(solver, Adam) else 1e-5
+        tol = 3e-3 if validated or isinstance(solver, Adam) else 1e-5
     if not (tol or validated):
         return Limits(recipe.max_iter)
     if not isinstance(recipe.n_iter_no_change, str):

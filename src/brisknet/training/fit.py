@@ -56,7 +56,7 @@ def fit(
         history = replace(history, validation_score=session.score(run.state.weights, judge))
     if judge is not None and validation is None and recipe.refit:
         epochs = defaults.refit_epochs(run.best_epoch)
-        bar = ProgressBar(f"{title}, hold-out added", epochs, bool(recipe.verbose))
+        bar.restart(epochs)
         run = session.run(session.data, run.state, Limits(epochs), bar)
         history = replace(history, refit_epochs=epochs)
     bar.close(history.summary())
@@ -136,7 +136,8 @@ class _Session:
         )
         if np.count_nonzero(mask) < _LEAST_HELD_OUT:
             return data, None
-        return data.take(np.flatnonzero(~mask)), data.take(np.flatnonzero(mask))
+        rows = np.arange(len(data), dtype=np.int32)
+        return data.take(rows[~mask]), data.take(rows[mask])
 
     def objective(self, data: Dataset, alpha: float = 0.0) -> Objective:
         backend = ThreadBackend(self.network, data, self.decoding.loss, self.recipe.n_jobs)

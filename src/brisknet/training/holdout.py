@@ -44,14 +44,12 @@ def held_out(
     if tail:
         mask[n_rows - min(round(fraction * n_rows), n_rows - 1) :] = True
         return mask
-    order = np.arange(n_rows, dtype=np.int32)
-    rng.shuffle(order)
-    sizes = np.array([n_rows])
-    if classes is not None:
-        order = order[np.argsort(classes.astype(np.int16)[order], kind="stable")]
-        sizes = np.bincount(classes)
-    for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
-        mask[order[start : start + max(min(round(fraction * size), size - 1), 0)]] = True
+    for number in [0] if classes is None else np.unique(classes):
+        members = slice(None) if classes is None else classes == number
+        picks = mask[members]
+        picks[: min(round(fraction * len(picks)), len(picks) - 1)] = True
+        rng.shuffle(picks)
+        mask[members] = picks
     return mask
 
 

@@ -21,6 +21,9 @@ class ProgressBar:
             line += f", validation {validation_loss:.4g}"
         self._draw(line, "" if self._live else "\n")
 
+    def restart(self, total: int) -> None:
+        self._total = total
+
     def close(self, outcome: str) -> None:
         if self._shown:
             self._draw(outcome, "\n")

@@ -24,7 +24,7 @@ def starting_network(
 ) -> Network:
     n_numbers = sum(column.kind != "category" for column in encoding.slot_columns)
     n_bins = defaults.bin_count(recipe, len(data), n_numbers)
-    quantiles = scaled(encoding, summary.quantiles.T, 1).T if n_bins > 1 else summary.quantiles
+    quantiles = scaled(encoding, summary.quantiles.T, data.Y.dtype, 1).T
     units = input_units(encoding, summary, quantiles, n_bins)
     sizes = [len(encoding.scaling), *defaults.hidden_sizes(recipe, len(data)), decoding.n_outputs]
     network = Network(sizes, recipe.activation, units=units, random_state=rng, dtype=recipe.dtype)
@@ -56,10 +56,7 @@ def _prior(decoding: Decoding, data: Dataset) -> np.ndarray:
     """The best constant output, so that a rare class does not start at even odds."""
     if decoding.task == "regression":
         return np.zeros(decoding.n_outputs)
-    counts = [
-        np.bincount(column.astype(np.intp), data.weights, len(labels))
-        for column, labels in zip(data.Y.T, decoding.classes, strict=True)
-    ]
+    counts = [data.class_totals(i, len(labels)) for i, labels in enumerate(decoding.classes)]
     logs = np.log([count / count.sum() + 1e-4 for count in counts])
     return (
         logs[0] - logs.mean()
