@@ -108,5 +108,6 @@ def main(data):
             "Last losses",
         ],
         rows,
-        f"Geometric means: {over_sklearn:.1f}x scikit-learn (target 8), {over_jax:.1f}x JAX (target 2).",
+        f"Geometric means: {over_sklearn:.1f}x scikit-learn (target 8), {over_jax:.1f}x JAX "
+        "(target 2).",
     )

@@ -2,16 +2,20 @@
 
 from typing import Any
 
+from brisknet.estimators.base import NetworkEstimator
 from brisknet.estimators.mlp import MLPClassifier, MLPRegressor
-from brisknet.model.container import FilePath
+from brisknet.model.atomic import FilePath
 from brisknet.training.stored import read_fit, write_fit
 
-_KINDS: dict[str, Any] = {"MLPClassifier": MLPClassifier, "MLPRegressor": MLPRegressor}
+_KINDS: dict[str, type[NetworkEstimator]] = {
+    "MLPClassifier": MLPClassifier,
+    "MLPRegressor": MLPRegressor,
+}
 
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted model to exactly `path`. A failure leaves any older file as it was."""
-    if not isinstance(model, tuple(_KINDS.values())):
+    if not isinstance(model, NetworkEstimator):
         raise TypeError(f"Can save a fitted {' or '.join(_KINDS)}, not a {type(model).__name__}.")
     write_fit(path, *model._parts())
 

@@ -19,7 +19,7 @@ def say(text: str = "") -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool = False) -> None:
     """Aligned columns; with `numbers`, all but the first to the right."""
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # Wide characters take two cells.
 
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]

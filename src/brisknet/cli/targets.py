@@ -7,7 +7,7 @@ import numpy as np
 
 from brisknet.cli.console import counted, notice
 from brisknet.files.reading import CsvFile
-from brisknet.model.cells import is_gap_word, name_of, numbers_of
+from brisknet.model.cells import gap_names, name_of, numbers_of
 from brisknet.model.columns import Column, refuse_strays
 from brisknet.model.table import Cells, Words
 
@@ -37,10 +37,8 @@ def as_values(name: str, cells: Cells, missing: Collection[str]) -> np.ndarray:
 def as_labels(text: Words, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's label, and whether it has one. Plain whole numbers become integers."""
     names = [name_of(value) for value in text.values]
-    # "None" and "-" are often classes of their own; "NA" and "?" never are.
-    gaps = np.array(
-        [n in missing or (is_gap_word(n) and n.casefold() not in ("none", "-")) for n in names]
-    )
+    no_label = {*gap_names(names), *missing}
+    gaps = np.array([name in no_label for name in names])
     filled = [name for name, gap in zip(names, gaps, strict=True) if not gap]
     labels = np.array(names, object)
     if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.0*)?", name) for name in filled):

@@ -125,7 +125,8 @@ def _warn_of_codes(table: Table, encoding: Encoding) -> None:
             code := targets.suspect_code(column.read(cells, encoding.missing)[0])
         ):
             notice(
-                f"input {column.name!r} holds {code}. If that means no value, give --missing {code.split()[0]}."
+                f"input {column.name!r} holds {code}. If that means no value, give --missing "
+                f"{code.split()[0]}."
             )
 
 

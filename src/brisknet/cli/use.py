@@ -16,7 +16,7 @@ from brisknet.cli.roles import find_column
 from brisknet.core.threads import check_n_jobs
 from brisknet.files.reading import CsvFile, ReadOptions
 from brisknet.files.writing import write_csv
-from brisknet.model.container import replacing
+from brisknet.model.atomic import replacing
 from brisknet.model.model import Model
 from brisknet.model.table import Table, listed, positions
 from brisknet.training.stored import read_fit
@@ -45,7 +45,7 @@ def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
         raise ValueError(
             f"The model takes {counted(len(columns), 'column')}, but {file.path} has {len(names)}."
         )
-    elif wanted is not None and not set(wanted) <= file.unnamed:
+    elif wanted is not None and wanted != names:
         notice(f"{file.path} has no header, so its columns are taken in the model's order.")
     as_text = [
         name
@@ -60,7 +60,8 @@ def _count_out_of_range(model: Model, table: Table) -> np.ndarray:
     if counts := Counter(first[first >= 0].tolist()):
         names = [model.encoding.columns[number].name for number, _ in counts.most_common()]
         notice(
-            f"{counts.total():,} of {counted(len(table), 'row')} out of range: a value, category or "
+            f"{counts.total():,} of {counted(len(table), 'row')} out of range: a value, "
+            "category or "
             f"gap that training never covered, in {listed(names, 3)}."
         )
     return first >= 0

@@ -1,5 +1,6 @@
 """Sums over rows on this machine's threads: the back end behind an `Objective`."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -9,7 +10,7 @@ from brisknet.core import threads
 from brisknet.core.engine import Engine
 from brisknet.core.network import Network
 from brisknet.kernels import codes
-from brisknet.kernels.records import AdamSettings, Job
+from brisknet.kernels.records import AdamSettings, Job, Split
 
 MAX_ROWS = 2**31 - 1
 
@@ -33,14 +34,14 @@ class Dataset:
     def class_totals(self, target: int, n_classes: int, weighted: bool = True) -> np.ndarray:
         """The weight, or the number, of all rows in each class of one column of Y."""
         weights = self.weights if weighted else None
-        return np.histogram(self.Y[:, target], n_classes, (-0.5, n_classes - 0.5), weights=weights)[
-            0
-        ]
+        span = (-0.5, n_classes - 0.5)  # Unlike bincount, histogram needs no copy of the column.
+        return np.histogram(self.Y[:, target], n_classes, span, weights=weights)[0]
 
 
 class Backend(Protocol):
     """Returns sums over rows. `Objective` divides them and adds the penalty."""
 
+    n_rows: int
     row_weight: float
 
     def loss(self, weights: np.ndarray) -> float: ...
@@ -53,7 +54,7 @@ def _exactly(array: np.ndarray | None, dtype: np.dtype | type, *shape: int) -> n
         return None
     if array.shape != shape:
         raise ValueError(f"Expected an array of shape {shape}, not {array.shape}.")
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 class ThreadBackend:
@@ -68,18 +69,22 @@ class ThreadBackend:
         numbered = loss == "softmax_cross_entropy" and data.Y.shape[1:] == (1,)
         n_targets = 1 if numbered else network.n_outputs
         self._engine = Engine(n_columns, [network], dtype)
+        # The kernel gets weights near 1, which float32 can hold whatever their size.
+        self._unit = 1.0 if data.weights is None else 2.0 ** math.frexp(data.weights.max())[1]
         scaling = _exactly(data.scaling, np.float64, n_columns, 3)
         self._rows = rows = self._engine.rows(np.ascontiguousarray(data.X), scaling)._replace(
             n_rows=len(data),
             index=_exactly(data.index, np.int32, len(data)),
             targets=_exactly(data.Y, dtype, n_rows, n_targets),
             n_targets=n_targets,
-            weights=_exactly(data.weights, dtype, n_rows),
+            weights=_exactly(
+                None if data.weights is None else data.weights / self._unit, dtype, n_rows
+            ),
         )
         self.n_rows, self.row_weight = len(data), float(len(data))
         if rows.weights is not None:
             used = rows.weights if rows.index is None else rows.weights[rows.index]
-            self.row_weight = float(used.sum(dtype=np.float64))
+            self.row_weight = float(used.sum(dtype=np.float64)) * self._unit
         self._network, self._loss = network, codes.LOSSES[loss]
         self._threads = threads.thread_count(n_jobs)
         self._forward = self._engine.split(self.n_rows, 1)
@@ -88,13 +93,14 @@ class ThreadBackend:
     def loss(self, weights: np.ndarray) -> float:
         split, most = self._forward
         job = Job(codes.LOSS, self._loss, self._network.checked(weights), None)
-        return self._engine.run(self._rows, split, job, min(most, self._threads))[0]
+        return self._run(split, most, job)
 
     def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         split, most = self._both_ways
         weights, gradient = self._network.checked(weights), np.empty(self._network.n_weights)
         job = Job(codes.GRADIENT, self._loss, weights, gradient, parts=self._engine.parts(split))
-        return self._engine.run(self._rows, split, job, min(most, self._threads))[0], gradient
+        loss = self._run(split, most, job)
+        return loss, gradient if self._unit == 1 else gradient * self._unit
 
     def adam_epoch(
         self,
@@ -108,17 +114,21 @@ class ThreadBackend:
         """Shuffle, and take a step for each batch. Return the summed loss and the new state."""
         dtype, size = self._network.dtype, self._network.n_weights
         split, most = self._engine.split(self.n_rows, 3, batch_rows)
-        state = state.copy()
+        state = np.array(_exactly(state, dtype, 4, size))
         job = Job(
             codes.ADAM,
             self._loss,
-            state := _exactly(state, dtype, 4, size),
+            state,
             None,
-            np.array(settings, np.float64),
+            np.array(settings._replace(share=settings.share * self._unit), np.float64),
             parts=self._engine.parts(split),
             penalised=_exactly(penalised, dtype, size),
             order=np.empty(self.n_rows, np.int32),
             seed=seed,
             steps_done=steps_done,
         )
-        return self._engine.run(self._rows, split, job, min(most, self._threads))[0], state
+        return self._run(split, most, job), state
+
+    def _run(self, split: Split, most_threads: int, job: Job) -> float:
+        loss, _ = self._engine.run(self._rows, split, job, min(most_threads, self._threads))
+        return loss * self._unit

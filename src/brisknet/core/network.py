@@ -83,7 +83,8 @@ class Network:
         if self.n_weights > MAX_WEIGHTS or sum(self.widths) > MAX_UNITS:
             raise ValueError(
                 f"This network has {self.n_weights:,} weights and {sum(self.widths):,} units; the "
-                f"limits are {MAX_WEIGHTS:,} and {MAX_UNITS:,}. Use fewer columns or smaller layers."
+                f"limits are {MAX_WEIGHTS:,} and {MAX_UNITS:,}. Use fewer columns or smaller "
+                "layers."
             )
         self.weights = self.checked(self._glorot(random_state) if weights is None else weights)
 

@@ -49,11 +49,21 @@ class Predictor:
         out = np.empty((len(X), self._n_outputs + pair), self._dtype)
         return self._run(X, n_jobs, codes.OUTPUTS, out, codes.SOFTMAX, choice=pair)
 
-    def classes(self, X: np.ndarray, n_jobs: int | None, logit: float) -> np.ndarray:
-        """The number of the largest output; with one output, whether it exceeds `logit`."""
-        out, pair = np.empty(len(X), np.int64), self._n_outputs == 1
-        settings = np.array(logit, np.float64)
-        return self._run(X, n_jobs, codes.LARGEST, out, settings=settings, choice=pair)
+    def classes(
+        self, X: np.ndarray, n_jobs: int | None, labels: np.ndarray, logit: float
+    ) -> np.ndarray:
+        """The label of the largest output; with one output, the second if it exceeds `logit`."""
+        pair = self._n_outputs == 1
+        if labels.shape != (self._n_outputs + pair,):
+            raise ValueError(f"{len(labels)} labels do not match {self._n_outputs} outputs.")
+        if labels.itemsize != 8 or labels.dtype.hasobject:  # The kernel copies 8 plain bytes.
+            return labels.take(
+                self.classes(X, n_jobs, np.arange(len(labels), dtype=np.int64), logit)
+            )
+        out, settings = np.empty(len(X), labels.dtype), np.array(logit, np.float64)
+        return self._run(
+            X, n_jobs, codes.LARGEST, out, settings=settings, choice=pair, labels=labels.copy()
+        )
 
     def in_units(self, X: np.ndarray, n_jobs: int | None, units: np.ndarray) -> np.ndarray:
         """Centre + scale x output, in float64. `units` is (outputs, 2)."""
@@ -76,12 +86,13 @@ class Predictor:
         loss: int = codes.SQUARED_ERROR,
         settings: np.ndarray | None = None,
         choice: int = 0,
+        labels: np.ndarray | None = None,
     ) -> np.ndarray:
         rows = self._engine.rows(X, self._scaling)
         split, n_threads = self._lone_row if len(X) == 1 else self._engine.split(len(X), 1)
         if n_threads > 1:
             n_threads = min(n_threads, threads.thread_count(n_jobs))
-        job = Job(mode, loss, self._weights, out, settings, choice)
+        job = Job(mode, loss, self._weights, out, settings, choice, labels)
         _, faults = self._engine.run(rows, split, job, n_threads)
         if faults & codes.INFINITE_INPUT:
             raise ValueError("X holds an infinite value.")

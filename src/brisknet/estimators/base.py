@@ -73,14 +73,12 @@ class NetworkEstimator(BaseEstimator, Settings):
     def _recipe(self) -> Recipe:
         return Recipe(**{field.name: getattr(self, field.name) for field in fields(self)})
 
-    def _examples(self, recipe: Recipe, previous: Fit | None, *data: Any) -> Examples:
-        X, y, *rest = data
-        if previous is None:
-            return gather_examples(X, y, self._regression, recipe.missing, *rest)
-        encoding = previous.model.encoding
-        return gather_examples(
-            X, y, self._regression, encoding.missing, *rest, names=encoding.names
-        )
+    def _examples(
+        self, recipe: Recipe, previous: Fit | None, X: Any, y: Any, weights: Any, groups: Any = None
+    ) -> Examples:
+        missing = previous.model.encoding.missing if previous else recipe.missing
+        names = previous.model.encoding.names if previous else None
+        return gather_examples(X, y, self._regression, missing, weights, groups, names)
 
     def _model(self) -> Model:
         try:
@@ -95,7 +93,7 @@ class NetworkEstimator(BaseEstimator, Settings):
         self._fit, history, encoding = fit, fit.history, fit.model.encoding
         self.model_ = fit.model
         self.n_features_in_ = len(encoding.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if encoding.names is not None:
             self.feature_names_in_ = np.array(encoding.names, object)
         self.solver_, self.stop_reason_ = history.solver, history.stop_reason

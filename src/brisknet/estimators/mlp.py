@@ -10,8 +10,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from brisknet.estimators.base import NetworkEstimator
+from brisknet.model.intake import as_targets
 from brisknet.model.model import Model
-from brisknet.model.table import as_targets
 from brisknet.training.data import Examples
 from brisknet.training.recipe import ClassifierSettings, Recipe
 from brisknet.training.record import Fit
@@ -103,13 +103,15 @@ class MLPClassifier(ClassifierMixin, NetworkEstimator, ClassifierSettings):
                 raise ValueError(f"classes={classes!r} is not the same as on the first call.")
         return self._partial_fit(X, y, sample_weight, labels)
 
-    def _examples(self, recipe: Recipe, previous: Fit | None, *data: Any) -> Examples:
-        if getattr(data[1], "shape", ())[1:] == (1,):
+    def _examples(
+        self, recipe: Recipe, previous: Fit | None, X: Any, y: Any, weights: Any, groups: Any = None
+    ) -> Examples:
+        if getattr(y, "shape", ())[1:] == (1,):
             message = (
                 "A column-vector y was passed when a 1d array was expected. It is read as one."
             )
             warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return super()._examples(recipe, previous, *data)
+        return super()._examples(recipe, previous, X, y, weights, groups)
 
     def _model(self) -> Model:
         model = super()._model()

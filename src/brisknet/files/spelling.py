@@ -25,6 +25,12 @@ def _value(text: str, mark: str) -> float | None:
     return -number if sign in ("-", "(") or minus else number
 
 
+def is_number(text: str) -> bool:
+    return any(_value(text, mark) is not None for mark in _NUMBER) or (
+        text.endswith(".") and text[:-1].isdecimal()
+    )
+
+
 def _readings(cells: Words) -> dict[str, list[float | str]]:
     """For each decimal mark under which nearly all of a column is numbers, its values."""
     filled = [text for text in cells.values if not is_gap_word(text.strip())]

@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 def _cell(text: str) -> str:
-    """Text that would start a formula gets an apostrophe. Numbers such as -1 and a lone sign don't."""
+    """Text that would start a formula gets an apostrophe; a number or a lone sign does not."""
     if (
         text.lstrip().startswith(("=", "+", "-", "@"))
         and text.strip("+-")

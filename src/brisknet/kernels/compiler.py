@@ -1,8 +1,10 @@
 """Compiler policy: options, the disk cache and the first-use notice."""
 
+import gc
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -36,6 +38,18 @@ class _Notice(event.Listener):
         pass
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes millions of objects, and scanning them would add half to the compile time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def compile_kernel(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
     """Load or compile `function`. The result does not check its arguments' types."""
     # Numba notices changes to the function's own file only, and its index has no lock. A name
@@ -44,7 +58,7 @@ def compile_kernel(function: Callable[..., Any], *signature: Any) -> Callable[..
     digest = hashlib.sha256(_sources() + repr(settings).encode()).hexdigest()[:16]
     twin = FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ = f"{function.__name__}_{digest}"
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _Notice()), _collector_paused():
         try:
             kernel = numba.njit(cache=True, **_OPTIONS)(twin)
         except RuntimeError:  # No writable cache folder: compile in each process.

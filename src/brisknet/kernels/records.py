@@ -94,6 +94,7 @@ class Job(NamedTuple):
     out: Reals  # The mode decides its real type.
     settings: Doubles = None  # ADAM: AdamSettings. UNITS: centres and scales. LARGEST: a logit.
     choice: int = 0  # SLOPES: the output. OUTPUTS and LARGEST: 1 makes two classes of one logit.
+    labels: Doubles = None  # LARGEST: any 8 bytes for each class.
     parts: Reals = None
     penalised: Reals = None
     order: Indices = None

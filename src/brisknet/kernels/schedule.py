@@ -1,9 +1,9 @@
 """The kernel's entry point: threads share a job's tasks through a board of atomic counters.
 
 A job is a series of phases of `n_blocks` tasks each: one for each round of rows or, in an Adam
-epoch, the shuffle and then each batch's rounds and update. A phase starts when the one before is done. Any
-thread may take any task, and may join or leave between tasks, so none waits for one that is not
-running, and the result does not depend on who did what.
+epoch, the shuffle and then each batch's rounds and update. A phase starts when the one before is
+done. Any thread may take any task, and may join or leave between tasks, so none waits for one that
+has not started, and the result does not depend on who did what.
 """
 
 from collections.abc import Callable

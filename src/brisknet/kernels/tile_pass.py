@@ -9,6 +9,7 @@ from brisknet.kernels.records import Job, Layer, Member, Plan, Rows
 from brisknet.kernels.target import BLOCK_VECTORS
 
 _UNIT_SIZE = len(codes.UNIT_FIELDS)
+_CACHED_CELLS = 2_000_000  # Larger data comes from main memory, so the next tile is prefetched.
 
 # Reading a wider layer's weights down their columns would miss the cache, so the forward pass
 # copies a strip of them at a time.
@@ -24,28 +25,32 @@ def load(
     Lanes past the last live row repeat it with weight 0, so they hold nothing that it does not.
     """
     picks, stride = recast(tile + plan.picks_at, np.int64), plan.stride
-    ahead = picks + width  # The rows that probably come next, to be fetched meanwhile.
+    ahead = width if rows.n_rows * plan.n_columns > _CACHED_CELLS else 0
     for i in range(width):
-        picks[i], ahead[i] = start + min(i, live - 1), min(start + live + i, rows.n_rows - 1)
+        picks[i] = start + min(i, live - 1)
+    for i in range(ahead):
+        picks[width + i] = min(start + live + i, rows.n_rows - 1)
     if present(index):
-        for i in range(2 * width):
+        for i in range(width + ahead):
             picks[i] = index[picks[i]]
     columns, steps, infinite = plan.n_columns, (rows.row_step, rows.column_step), False
     if rows.doubles:  # Centre them before narrowing.
         x, raw = recast(rows.x, np.float64), recast(tile + plan.spare_at, np.float64)
-        tiles.gather(x, steps[0], steps[1], picks, columns, raw, width, stride)
+        tiles.gather(x, steps[0], steps[1], picks, ahead, columns, raw, width, stride)
         infinite = inputs.scale(tile, raw, columns, width, stride, rows.scaling)
     else:
-        tiles.gather(rows.x, steps[0], steps[1], picks, columns, tile, width, stride)
+        tiles.gather(rows.x, steps[0], steps[1], picks, ahead, columns, tile, width, stride)
         if present(rows.scaling):
             infinite = inputs.scale(tile, tile, columns, width, stride, rows.scaling)
     if present(rows.targets):
         targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
-        tiles.gather(rows.targets, rows.n_targets, 1, picks, rows.n_targets, targets, width, stride)
+        tiles.gather(
+            rows.targets, rows.n_targets, 1, picks, ahead, rows.n_targets, targets, width, stride
+        )
         if rows.n_targets < plan.n_outputs:
             outputs.one_hot(targets, plan.n_outputs, width, stride)
         if present(rows.weights):
-            tiles.gather(rows.weights, 1, 1, picks, 1, weights, width, stride)
+            tiles.gather(rows.weights, 1, 1, picks, ahead, 1, weights, width, stride)
         else:
             tiles.fill(weights, 1, width, stride, 1.0)
         tiles.fill(weights + live, 1, width - live, stride, 0.0)
@@ -147,7 +152,9 @@ def store(
     fault = job.mode != codes.SCALED and outputs.overflowed(result, lines, width, stride)
     if job.mode == codes.LARGEST:
         outputs.largest(result, lines, width, stride)
-        tiles.scatter(result, 1, live, stride, recast(job.out, np.int64) + start)
+        labels, chosen = recast(job.labels, np.int64), recast(job.out, np.int64) + start
+        for i in range(live):
+            chosen[i] = labels[np.int64(result[i])]
     elif job.mode == codes.UNITS:
         out = recast(job.out, np.float64) + start * lines
         tiles.scatter_in_units(result, lines, live, stride, out, job.settings)

@@ -61,6 +61,7 @@ def gather(
     row_step: Value,
     column_step: Value,
     picks: Value,
+    ahead: Value,
     columns: Value,
     tile: Value,
     width: Value,
@@ -68,15 +69,16 @@ def gather(
 ) -> None:
     """Copy rows `picks` of a matrix into a tile, whose lines are padded to whole vectors.
 
-    `picks` holds `width` more rows, which are only prefetched.
+    Unless `ahead` is 0, as many rows again start there in `picks`, and are only prefetched.
     """
     by_squares = column_step.equals(1) & (columns * 4 > g.lanes)
     with g.when(by_squares):
         for at in g.range(width, g.lanes):
             rows = [source + picks[at + lane] * row_step for lane in range(g.lanes)]
             for column, mask in g.spans(columns):
-                for lane in range(g.lanes):
-                    g.prefetch(source + (picks[width + at + lane] * row_step + column))
+                with g.when(ahead > 0):
+                    for coming in g.range(g.lanes):
+                        g.prefetch(source + (picks[ahead + at + coming] * row_step + column))
                 lines = transpose(g, [g.load(row + column, mask) for row in rows])
                 for i, line in enumerate(lines):
                     g.store(tile + ((column + i) * stride + at), line)

@@ -64,7 +64,7 @@ def dot(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def descent(gradient: np.ndarray, pairs: Sequence[np.ndarray]) -> np.ndarray:
-    """Minus the gradient times the inverse Hessian that (step, change) pairs imply, oldest first."""
+    """-gradient times the inverse Hessian implied by (step, change) pairs, oldest first."""
     size, peel, restore = len(gradient), _compiled(_peel), _compiled(_restore, 2)
     direction = -_check(gradient, size)
     terms = [peel(direction, _check(pair, 2, size), size) for pair in reversed(pairs)]

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-# Among numbers or dates these mean a gap. Among categories they are names: NA is Namibia.
-_GAP_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>", "nat"})
+_GAP_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "<na>", "nat", "none", "-"})
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -27,6 +26,19 @@ def name_of(value: Any) -> str:
 
 def is_gap_word(name: str) -> bool:
     return not name or name.casefold() in _GAP_WORDS
+
+
+def gap_names(names: Collection[str]) -> set[str]:
+    """The names that mean a gap among categories.
+
+    "None" and "-" are often categories, Nat is a name, and so is NA among codes like EU and SA.
+    """
+    gaps = {name for name in names if is_gap_word(name)}
+    others = [name for name in names if name not in gaps]
+    codes = len(others) > 1 and all(
+        len(name) == 2 and name.isupper() and name.isalpha() for name in others
+    )
+    return gaps - {"None", "none", "NONE", "-", "Nat", "Na", "NA" if codes else "-"}
 
 
 def number_of(value: Any, missing: Collection[str] = ()) -> float | None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from brisknet.model import dates
-from brisknet.model.cells import is_gap_word, loosely, name_of, number_of, numbers_of
+from brisknet.model.cells import gap_names, is_gap_word, loosely, name_of, number_of, numbers_of
 from brisknet.model.table import Cells, Words
 
 KINDS = ("number", "category", "date", "empty")
@@ -133,7 +133,8 @@ def refuse_strays(name: str | int, kind: str, n_regular: int, strays: Sequence[A
     """A few words among many numbers are a mistake or a code, and not a reason for categories."""
     if strays and n_regular >= 8 * len(strays):
         raise ValueError(
-            f"Column {name!r} holds {kind} and also {strays[0]!r:.60}. Correct that cell, declare it "
+            f"Column {name!r} holds {kind} and also {strays[0]!r:.60}. Correct that cell, "
+            "declare it "
             "as a missing value, or declare the column categorical."
         )
 
@@ -153,7 +154,8 @@ def _as_dates(
         unclear = [v for v, time in zip(values, times, strict=True) if len({*time.values()}) > 1]
         if len(orders) != 1 and (unclear or not orders):
             raise ValueError(
-                f"Column {name!r} holds dates such as {(unclear or values)[0]!r}, and does not show "
+                f"Column {name!r} holds dates such as {(unclear or values)[0]!r}, and does "
+                "not show "
                 "whether the day or the month comes first. Set the date order to 'dmy' or 'mdy'."
             )
         date_order = orders[0] if len(orders) == 1 else None
@@ -178,7 +180,7 @@ def _as_category(name: str | int, cells: Words, missing: Collection[str]) -> Col
     for value, count in zip(cells.values, tally.tolist(), strict=True):
         if count and (level := name_of(value)) and level not in missing:
             counts[level] += count
-    levels = sorted(counts)
+    levels = sorted(counts.keys() - gap_names(counts))
     # Names and identifiers teach nothing, and would copy training rows into the model.
     pooled = len(levels) > MAX_LEVELS or len(levels) > max(32, counts.total() // 2)
     if pooled:

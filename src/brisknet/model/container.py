@@ -3,20 +3,17 @@
 import hashlib
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from brisknet.model.atomic import FilePath, replacing
+
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2_000_000_000
-
-FilePath = str | os.PathLike[str]
 
 
 class ModelFileError(ValueError):
@@ -28,29 +25,6 @@ class Contents:
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, np.ndarray]
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only once it is completely written."""
-    if os.path.exists(path) and not os.path.isfile(path):  # A device or pipe cannot be replaced.
-        yield Path(path)
-        return
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
-    try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    except OSError as error:
-        if error.filename == str(temporary):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:

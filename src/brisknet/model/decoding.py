@@ -164,7 +164,8 @@ def fit_decoding(
     if len(classes) == 1:
         if len(classes[0]) == 1:
             raise ValueError(
-                f"The target has only one class, {classes[0].tolist()[0]!r}; a classifier needs two."
+                f"The target has only one class, {classes[0].tolist()[0]!r}; a classifier "
+                "needs two."
             )
         return Decoding("classification", names, tuple(classes), threshold=threshold)
     for number, labels in enumerate(classes):
@@ -172,7 +173,8 @@ def fit_decoding(
             classes[number] = np.array([0, 1], labels.dtype)  # Even if one never occurs.
         elif len(labels) != 2:
             raise ValueError(
-                f"With several targets each needs two classes, but {names[number] if names else number!r} "
+                "With several targets each needs two classes, but "
+                f"{names[number] if names else number!r} "
                 f"has {len(labels)}. Train one model for each target."
             )
     return Decoding("multilabel", names, tuple(classes), threshold=threshold)

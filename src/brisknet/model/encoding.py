@@ -10,8 +10,9 @@ import numpy as np
 
 from brisknet.model.columns import Column, infer_column, without_codes
 from brisknet.model.dates import CYCLES
+from brisknet.model.intake import CHUNK_CELLS
 from brisknet.model.summary import STEPS, Summary, join, summarise
-from brisknet.model.table import CHUNK_CELLS, Table, is_sparse, listed
+from brisknet.model.table import Table, is_sparse, listed
 
 MAX_COLUMNS = 100_000
 
@@ -84,7 +85,9 @@ class Encoding:
 
 
 def _refuse_infinity(slot_columns: Sequence[Column], slots: np.ndarray) -> None:
-    if names := [slot_columns[slot].name for slot in np.flatnonzero(np.isinf(slots).any(axis=0))]:
+    if names := [
+        slot_columns[slot].name for slot in np.flatnonzero(np.isinf(slots).any(axis=0)).tolist()
+    ]:
         message = f"Column {listed(names)} holds infinity. Correct it, or leave a gap there."
         raise ValueError(message) from None
 
@@ -141,7 +144,7 @@ def fit_encoding(
     _refuse_infinity([column for column in columns for _ in range(column.n_slots)], ranges.T)
     scaling, slot = _scaling(summary.quantiles, clip), 0
     for number, column in enumerate(columns):
-        if column.kind == "number" and not summary.count[slot]:
+        if column.kind == "number" and not summary.filled[slot]:
             columns[number] = replace(column, kind="empty")
         elif column.kind == "category":
             scaling[slot] = 0, 1, np.inf

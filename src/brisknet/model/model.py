@@ -12,13 +12,13 @@ import numpy as np
 from brisknet.core.network import Network
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
-from brisknet.model.table import pieces
+from brisknet.model.intake import pieces
 
 if TYPE_CHECKING:
     from brisknet.core.predictor import Predictor
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-_ROWS_AT_ONCE = 1 << 17
+_PLAIN_ROWS = 1 << 20  # Rows that are read in place go in larger pieces than those that are copied.
 
 Step = Callable[["Predictor", np.ndarray, int | None], np.ndarray]
 
@@ -57,14 +57,17 @@ class Model:
         return self._by_pieces(first, X)
 
     def out_of_range(self, X: Any) -> np.ndarray:
-        return self._by_pieces(lambda slots: self.encoding.uncovered(slots).any(axis=1), X)
+        def flags(slots: np.ndarray) -> np.ndarray:
+            return np.logical_or.reduce(self.encoding.uncovered(slots), axis=1)
+
+        return self._by_pieces(flags, X)
 
     def _values(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
         values = predictor.in_units(slots, n_jobs, self.decoding.units)
         return values[:, 0] if values.shape[1] == 1 else values
 
     def _classes(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self.decoding.classes[0].take(predictor.classes(slots, n_jobs, self.decoding.logit))
+        return predictor.classes(slots, n_jobs, self.decoding.classes[0], self.decoding.logit)
 
     def _labels(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
         second = predictor.outputs(slots, n_jobs) > self.decoding.logit
@@ -89,12 +92,16 @@ class Model:
 
     def _apply(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray:
         plain = type(X) is np.ndarray and X.shape[1:] == self._plain_shape
-        if plain and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64) and len(X) <= _ROWS_AT_ONCE:
+        plain = plain and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64)
+        if plain and len(X) <= _PLAIN_ROWS:
             return self._run(step, X, n_jobs)
-        return self._by_pieces(lambda slots: self._run(step, slots, n_jobs), X)
+        size = max(_PLAIN_ROWS // self.decoding.n_outputs, 256) if plain else None
+        return self._by_pieces(lambda slots: self._run(step, slots, n_jobs), X, size)
 
-    def _by_pieces(self, function: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
-        n_rows, tables = pieces(X, self.encoding.names)
+    def _by_pieces(
+        self, function: Callable[[np.ndarray], np.ndarray], X: Any, size: int | None = None
+    ) -> np.ndarray:
+        n_rows, tables = pieces(X, self.encoding.names, size)
         first = function(self.encoding.slots(next(tables)))
         if len(first) == n_rows:
             return first

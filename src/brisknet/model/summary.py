@@ -13,7 +13,7 @@ _SHARES = np.arange(STEPS + 1) / STEPS
 
 
 class Summary(NamedTuple):
-    count: np.ndarray  # (slots,) rows that have a value.
+    filled: np.ndarray  # (slots,) rows that have a value.
     gaps: np.ndarray  # (slots,) whether some row has none.
     quantiles: np.ndarray  # (slots, STEPS + 1), from the least value to the greatest; NaN if none.
 

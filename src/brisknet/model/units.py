@@ -34,7 +34,7 @@ def input_units(
         else:
             units.append((RAMP, slot, 0, 1, -np.inf, np.inf))
             edges = (
-                _edges(scaled[slot], n_bins).tolist() if n_bins > 1 and summary.count[slot] else []
+                _edges(scaled[slot], n_bins).tolist() if n_bins > 1 and summary.filled[slot] else []
             )
             # Low ramps keep a column's bins from outweighing its value, however many they are.
             height = 1.15 / max(len(edges) - 1, 1) ** 0.5
@@ -51,6 +51,6 @@ def input_units(
                             (right - origin) * slope,
                         )
                     )
-        if summary.gaps[slot] and summary.count[slot]:
+        if summary.gaps[slot] and summary.filled[slot]:
             units.append((GAP, slot, 0, 0, 0, 1))
     return np.array(units, np.float64)

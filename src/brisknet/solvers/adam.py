@@ -29,6 +29,7 @@ class Adam:
     beta_1: float = 0.9
     beta_2: float = 0.99
     epsilon: float = 1e-8
+    close_fit: float = 0.0  # Below this loss, the chosen decay fades in proportion.
     averaging: float = 5.0  # The average looks back over about a fifth of the steps so far.
 
     def start(self, objective: Objective, weights: np.ndarray, seed: int) -> AdamState:
@@ -49,7 +50,7 @@ class Adam:
             self.beta_1,
             self.beta_2,
             self.epsilon,
-            self._decay(backend.n_rows / batch_rows, state.steps),
+            self._decay(backend.n_rows / batch_rows, state),
             penalty=objective.alpha / backend.row_weight,
             # One divisor for all batches, so a row counts the same in a short or a heavy one.
             share=backend.n_rows / (batch_rows * backend.row_weight),
@@ -65,11 +66,13 @@ class Adam:
             (state.seed * 6364136223846793005 + 1442695040888963407) % 2**63,
         )
 
-    def _decay(self, epoch_steps: float, steps_done: int) -> float:
+    def _decay(self, epoch_steps: float, state: AdamState) -> float:
         """By default weights fade over 12 epochs, so small tables get the most decay.
 
-        It weakens as a long run, or a stream of batches, goes on.
+        It weakens as a long run, or a stream of batches, goes on, and on targets with little
+        noise, where it would be the largest error.
         """
         if self.weight_decay is not None:
             return self.weight_decay
-        return 1 / (self.rate * max(12 * epoch_steps, steps_done / 5, 100, 1 / self.rate))
+        decay = 1 / (self.rate * max(12 * epoch_steps, state.steps / 5, 100, 1 / self.rate))
+        return decay * state.loss / self.close_fit if state.loss < self.close_fit else decay

@@ -1,7 +1,7 @@
 """Checks the user's rows, targets and weights, and encodes them for the kernels."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ from brisknet.core.objective import checked_weights
 from brisknet.core.predictor import Predictor
 from brisknet.model.decoding import Decoding, checked_targets
 from brisknet.model.encoding import Encoding
-from brisknet.model.table import Table, as_table, as_targets, is_sparse, listed, pieces
+from brisknet.model.intake import as_table, as_targets, pieces
+from brisknet.model.table import Table, is_sparse, listed
 from brisknet.training.holdout import group_numbers
 
 MAX_SPARSE_CELLS = 2_000_000_000
@@ -46,7 +47,7 @@ def gather_examples(
     missing: tuple[str, ...],
     sample_weight: Any = None,
     groups: Any = None,
-    names: list[str] | None = None,
+    names: Sequence[str] | None = None,
 ) -> Examples:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -55,7 +56,8 @@ def gather_examples(
     if not (n_rows and n_columns):
         lacking = "sample" if n_columns else "feature"
         raise ValueError(
-            f"Found array with 0 {lacking}(s) (shape={table.shape}) while a minimum of 1 is required."
+            f"Found array with 0 {lacking}(s) (shape={table.shape}) while a minimum of 1 is "
+            "required."
         )
     if is_sparse(table.data) and n_rows * n_columns > MAX_SPARSE_CELLS:
         raise ValueError(

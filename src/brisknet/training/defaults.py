@@ -31,7 +31,7 @@ def solver_name(recipe: Recipe) -> str:
     return "adam" if recipe.solver == "auto" else recipe.solver
 
 
-def make_solver(recipe: Recipe, network: Network, n_rows: int) -> Solver:
+def make_solver(recipe: Recipe, network: Network, n_rows: int, regression: bool) -> Solver:
     if solver_name(recipe) == "lbfgs":
         return Lbfgs()
     batch_size = recipe.batch_size
@@ -43,7 +43,15 @@ def make_solver(recipe: Recipe, network: Network, n_rows: int) -> Solver:
         or 0.01 * min(1, 128 / max(network.widths[1:-1], default=1)) ** 0.5
     )
     decay = None if isinstance(recipe.weight_decay, str) else recipe.weight_decay
-    return Adam(rate, int(batch_size), decay, recipe.beta_1, recipe.beta_2, recipe.epsilon)
+    return Adam(
+        rate,
+        int(batch_size),
+        decay,
+        recipe.beta_1,
+        recipe.beta_2,
+        recipe.epsilon,
+        close_fit=0.005 * regression,
+    )
 
 
 def limits(recipe: Recipe, solver: Solver, n_rows: int, validated: bool) -> Limits:
@@ -53,12 +61,14 @@ def limits(recipe: Recipe, solver: Solver, n_rows: int, validated: bool) -> Limi
     if not (tol or validated):
         return Limits(recipe.max_iter)
     if not isinstance(recipe.n_iter_no_change, str):
-        return Limits(recipe.max_iter, tol, recipe.n_iter_no_change)
-    if not isinstance(solver, Adam):
-        return Limits(recipe.max_iter, tol, 20, slack=0.3 if validated else 0)
-    # About 10 epochs, but enough steps on a tiny table and not too many on a huge one.
-    steps = math.ceil(n_rows / solver.batch_size)
-    return Limits(recipe.max_iter, tol, max(min(10, 5000 // steps), 3, 60 // steps), slack=0.3)
+        patience, slack = recipe.n_iter_no_change, 0.0
+    elif isinstance(solver, Adam):
+        # About 10 epochs, but enough steps on a tiny table and not too many on a huge one.
+        steps = math.ceil(n_rows / solver.batch_size)
+        patience, slack = max(min(10, 5000 // steps), 3, 60 // steps), 0.3
+    else:
+        patience, slack = 20, 0.3 * validated
+    return Limits(recipe.max_iter, tol, patience, slack, validated)
 
 
 def refit_epochs(best_epoch: int) -> int:

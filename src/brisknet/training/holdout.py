@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from brisknet.model.table import Words, as_targets
+from brisknet.model.intake import as_targets
+from brisknet.model.table import Words
 
 
 def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
@@ -56,7 +57,7 @@ def held_out(
 def _first_groups(
     order: np.ndarray, groups: np.ndarray, classes: np.ndarray | None, fraction: float
 ) -> np.ndarray:
-    """The first groups in `order` that make up the share, within each class that they start with."""
+    """The first groups in `order` that make up the share of each class, going by first rows."""
     sizes, strata = np.bincount(groups), np.zeros(groups.max() + 1, np.intp)
     if classes is not None:
         strata[groups[::-1]] = classes[::-1]

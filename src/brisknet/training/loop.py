@@ -27,11 +27,12 @@ class Limits:
     tol: float = 0.0
     patience: float = math.inf
     slack: float = 0.0
+    by_validation: bool = False  # Watch the validation loss and keep its best epoch.
 
 
 @dataclass
 class Run:
-    state: State  # That of the best epoch if there was a validation set, and otherwise the last.
+    state: State  # That of the best epoch by validation, or else of the last.
     best_epoch: int = 0
     stop_reason: str = "max_iter"
     losses: list[float] = field(default_factory=list)
@@ -52,29 +53,35 @@ def run_epochs(
         run.losses.append(watched := state.loss)
         if not watched <= _RUNAWAY * max(run.losses[0], objective.network.n_outputs):
             raise divergence(epoch, watched)
-        if validation is not None:
-            run.validation_losses.append(watched := validation.loss(state.weights))
-        if validation is None or watched < best or epoch == 1:
+        held_out = None if validation is None else validation.loss(state.weights)
+        if held_out is not None:
+            run.validation_losses.append(held_out)
+            watched = held_out if limits.by_validation else watched
+        if not limits.by_validation or watched < best or epoch == 1:
             run.state, run.best_epoch, best = state, epoch, watched
         if watched < mark * (1 - limits.tol):
             mark, marked_at = watched, epoch
-        bar.update(epoch, state.loss, None if validation is None else watched)
+        bar.update(epoch, state.loss, held_out)
         waited = epoch - marked_at >= limits.patience + limits.slack * marked_at
         if waited or (state.stalled and limits.patience < math.inf):
-            run.stop_reason = "converged" if validation is None or state.stalled else "validation"
+            run.stop_reason = "validation" if limits.by_validation and waited else "converged"
             break
     return run
 
 
-def check_outcome(run: Run, sample: Objective, start: np.ndarray) -> None:
+def check_outcome(run: Run, objective: Objective, start: np.ndarray) -> None:
     """Judge the weights that the run ends with, which no epoch's own loss has seen."""
-    loss = sample.loss(run.state.weights)
-    sane = _RUNAWAY * sample.network.n_outputs
-    if not (loss <= sane or loss <= sample.loss(start)) or not np.isfinite(run.state.weights).all():
+    loss = objective.loss(run.state.weights)
+    sane = _RUNAWAY * objective.network.n_outputs
+    if (
+        not (loss <= sane or loss <= objective.loss(start))
+        or not np.isfinite(run.state.weights).all()
+    ):
         raise divergence(run.best_epoch, loss)
 
 
 def divergence(epoch: int, loss: float) -> DivergenceError:
     return DivergenceError(
-        f"Training diverged: the loss reached {loss:.3g} in epoch {epoch}. Use a lower learning rate."
+        f"Training diverged: the loss reached {loss:.3g} in epoch {epoch}. Use a lower "
+        "learning rate."
     )

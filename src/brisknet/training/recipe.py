@@ -84,7 +84,7 @@ class Recipe(ClassifierSettings):
                 options = " or ".join(options.rsplit(", ", 1))
                 raise ValueError(f"{name} must be {options}, not {getattr(self, name)!r}.")
 
-        sizes = self.hidden_layer_sizes
+        sizes: Any = self.hidden_layer_sizes
         sizes = sizes if isinstance(sizes, list | tuple | np.ndarray) else [sizes]
         counts = all(_is_count(size, 1) for size in sizes)
         require("hidden_layer_sizes", "positive integers", counts, "auto")
@@ -127,9 +127,7 @@ class Recipe(ClassifierSettings):
     @property
     def missing(self) -> tuple[str, ...]:
         """`missing_values` as names, a number in both its given and its plain spelling."""
-        values = (
-            [] if self.missing_values is None else np.ravel(np.array(self.missing_values, object))
-        )
+        values = np.ravel(np.array(self.missing_values, object))
         names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
         return tuple(sorted(names - {""}))
 

@@ -27,6 +27,10 @@ class History:
     validation_score: float | None = None
     refit_epochs: int = 0  # On all rows, after the best epoch.
 
+    def __post_init__(self) -> None:
+        if self.stop_reason not in _REASONS or not self.losses:
+            raise ValueError("A history needs an epoch, and a known reason for stopping.")
+
     def followed_by(self, later: History) -> History:
         return replace(
             later,

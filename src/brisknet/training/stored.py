@@ -9,7 +9,8 @@ import numpy as np
 
 from brisknet.core.network import float_type
 from brisknet.model import container, schema
-from brisknet.model.container import Contents, FilePath, ModelFileError
+from brisknet.model.atomic import FilePath
+from brisknet.model.container import Contents, ModelFileError
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
 

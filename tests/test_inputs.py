@@ -1,0 +1,205 @@
+"""Tables as they come: the same values give the same model, whatever holds them."""
+
+import datetime as dt
+import tracemalloc
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+import brisknet as bn
+from brisknet.model import intake
+from brisknet.model.summary import STEPS, summarise
+
+
+def fitted(X, y, **settings):
+    return bn.MLPRegressor((16,), max_iter=20, random_state=0, **settings).fit(X, y)
+
+
+def column_of(values, **settings):
+    return fitted(
+        pd.DataFrame({"x": values}), np.arange(len(values)), **settings
+    ).model_.encoding.columns[0]
+
+
+NUMBERS = np.random.default_rng(0).integers(-3, 40, (200, 5)).clip(0).astype(float)
+HOLDERS = {
+    "float32": lambda X: X.astype(np.float32),
+    "uint8": lambda X: X.astype(np.uint8),
+    "Fortran": np.asfortranarray,
+    "strided": lambda X: X.repeat(2, axis=0)[::2],
+    "lists": lambda X: X.tolist(),
+    "objects": lambda X: X.astype(object),
+    "text": lambda X: X.astype(str),
+    "masked": np.ma.masked_invalid,
+    "CSR": scipy.sparse.csr_matrix,
+    "COO": scipy.sparse.coo_array,
+    "pandas": pd.DataFrame,
+    "nullable": lambda X: pd.DataFrame(X).astype("Int64"),
+    "sparse pandas": lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
+    "Polars": pl.DataFrame,
+    "Decimal": lambda X: pl.DataFrame(X).cast(pl.Decimal(10, 2)),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
+def test_numbers_go_by_value(holder, monkeypatch):
+    y = NUMBERS[:, 0] * NUMBERS[:, 1]
+    expected, model = fitted(NUMBERS, y), fitted(holder(NUMBERS), y)
+    assert_array_equal(model.model_.networks[0].weights, expected.model_.networks[0].weights)
+    monkeypatch.setattr(intake, "CHUNK_CELLS", 1)  # Several pieces.
+    many = np.tile(NUMBERS, (3, 1))
+    assert_allclose(model.predict(holder(many)), expected.predict(many), atol=1e-3)
+    assert not model.out_of_range(holder(many)).any()
+
+
+def mixed_columns(n_rows=400):
+    rng = np.random.default_rng(0)
+    columns = {
+        "text": rng.choice(["a", "b", "c"], n_rows).tolist(),
+        "flag": (rng.random(n_rows) < 0.5).tolist(),
+        "count": rng.integers(9, size=n_rows).tolist(),
+        "day": [dt.date(2020, 1, 1) + dt.timedelta(int(n)) for n in rng.integers(900, size=n_rows)],
+        "moment": [
+            dt.datetime(2024, 1, 1) + dt.timedelta(hours=int(n))
+            for n in rng.integers(999, size=n_rows)
+        ],
+        "wait": [dt.timedelta(seconds=int(n)) for n in rng.integers(99, size=n_rows)],
+        "clock": [dt.time(int(n)) for n in rng.integers(24, size=n_rows)],
+        "price": [Decimal(int(n)) / 4 for n in rng.integers(99, size=n_rows)],
+    }
+    y = np.array(columns["count"]) + 3.0 * np.array(columns["flag"])
+    for offset, values in enumerate(columns.values()):
+        values[offset::50] = [None] * len(values[offset::50])
+    return columns, y
+
+
+def test_pandas_polars_and_plain_rows_give_one_model():
+    columns, y = mixed_columns()
+    frames = [
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).convert_dtypes().astype({"text": "category"}),
+        pd.DataFrame(columns).assign(
+            moment=lambda f: f.moment.dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5")
+        ),
+        pl.DataFrame(columns),
+        pl.DataFrame(columns).cast({"text": pl.Categorical}),
+        list(zip(*columns.values(), strict=True)),
+    ]
+    model = fitted(frames[0], y)
+    kinds = [column.kind for column in model.model_.encoding.columns]
+    assert kinds == ["category", "number", "number", "date", "date", "number", "number", "number"]
+    for frame in frames[1:]:
+        assert_array_equal(model.predict(frame), model.predict(frames[0]))
+        assert_array_equal(fitted(frame, y).predict(frame), model.predict(frames[0]))
+
+
+def test_integer_categories_stay_categories_and_match_other_spellings():
+    codes = np.arange(300) % 6
+    y = np.array([5.0, -3, 8, 0, 9, 1])[codes]
+    model = bn.MLPRegressor(random_state=0).fit(pd.DataFrame({"x": pd.Categorical(codes)}), y)
+    assert model.model_.encoding.columns[0].levels == tuple("012345")
+    for spelled in (codes, codes.astype(float), codes.astype(str), codes.astype(float).astype(str)):
+        assert_allclose(model.predict(pd.DataFrame({"x": spelled})), y, atol=0.1)
+
+
+def test_a_weekly_pattern_is_learned_from_a_date_and_carries_into_the_future():
+    days = pd.date_range("2021-01-01", periods=700)
+    frame, y = pd.DataFrame({"day": days}), days.day_of_week >= 5
+    assert (
+        bn.MLPClassifier(random_state=0).fit(frame[:600], y[:600]).score(frame[600:], y[600:]) == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y",
+                 "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"]
+)  # fmt: skip
+def test_text_dates_equal_real_ones(spelling):
+    days, y = pd.date_range("2021-01-01", periods=60), np.arange(60.0)
+    real, text = pd.DataFrame({"day": days}), pd.DataFrame({"day": days.strftime(spelling)})
+    model = fitted(text, y)
+    assert_array_equal(model.predict(real), fitted(real, y).predict(real))
+    assert_array_equal(
+        model.predict(text[1:3]), model.predict(real[1:3])
+    )  # Ambiguous by themselves.
+
+
+def test_ambiguous_dates_are_never_guessed():
+    dates = [f"0{day}/0{month}/2024" for day in range(1, 6) for month in range(1, 6)]
+    with pytest.raises(ValueError, match="'x' holds dates such as '01/02/2024'"):
+        column_of(dates)
+    assert column_of(dates, date_order="mdy").date_order == "mdy"
+    model = fitted(pd.DataFrame({"x": pd.date_range("2024-01-01", periods=30)}), np.arange(30))
+    with pytest.raises(ValueError, match="not an unambiguous date"):
+        model.predict(pd.DataFrame({"x": ["01/02/2024"]}))
+
+
+def test_a_stray_word_never_turns_numbers_into_categories():
+    values = [str(n) for n in range(30)]
+    assert column_of([*values, "NA", "?"]).kind == "number"
+    with pytest.raises(ValueError, match="'x' holds numbers and also 'broken'"):
+        column_of([*values, "broken"])
+    assert column_of([*values, "broken"], missing_values="broken").kind == "number"
+    assert column_of(["2", "4", "more"] * 9).levels == ("2", "4", "more")
+    assert column_of(["1.2.10", "1.3.11"] * 9).kind == "category"
+
+
+def test_identifiers_are_not_copied_into_the_model():
+    column = column_of([f"patient {n}" for n in range(200)] + ["unknown"] * 9)
+    assert (column.levels, column.pooled) == (("unknown",), True)
+
+
+@pytest.mark.parametrize("holder", [np.array, np.asfortranarray, pd.DataFrame])
+def test_infinity_is_refused_by_column(holder):
+    spoiled = NUMBERS.copy()
+    spoiled[7, 3] = -np.inf
+    model = fitted(holder(NUMBERS), NUMBERS[:, 0])
+    for call in (
+        lambda X: fitted(X, NUMBERS[:, 0]),
+        model.predict,
+        lambda X: model.partial_fit(X, NUMBERS[:, 0]),
+    ):
+        with pytest.raises(ValueError, match=r"Column '?3'? holds infinity"):
+            call(holder(spoiled))
+
+
+def test_text_in_a_number_column_is_named_at_prediction(penguins):
+    X, y = penguins
+    with pytest.raises(ValueError, match="'year' holds 'last', which is not a number"):
+        bn.MLPClassifier(max_iter=1).fit(X, y).predict(X.assign(year="last"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_quantiles_follow_from_weights_summed_over_any_split(seed):
+    rng = np.random.default_rng(seed)
+    values, weights = rng.standard_cauchy(500).round(1), rng.integers(1, 5, 500)
+    shards, grid = np.array_split(rng.permutation(500), 3), np.unique(values)
+    below = sum(weights[rows] @ (values[rows, None] <= grid) for rows in shards)
+    expected = grid[np.searchsorted(below * STEPS, np.arange(STEPS + 1) * below[-1])]
+    assert_array_equal(summarise(values[None], weights).quantiles[0], expected)
+    assert_array_equal(summarise(values.repeat(weights)[None], None).quantiles[0], expected)
+
+
+def test_fit_does_not_copy_an_array_and_predict_works_in_pieces():
+    X = np.random.default_rng(0).normal(size=(1_000_000, 16))
+    model, y, frame = (
+        bn.MLPRegressor((4,), max_iter=1, numeric_bins=0),
+        X[:, 0].copy(),
+        pd.DataFrame(X),
+    )
+    model.fit(X[:99], y[:99]).predict(X[:99])
+    for call in (
+        lambda: model.fit(X, y),
+        lambda: model.predict(frame),
+        lambda: model.out_of_range(X),
+    ):
+        tracemalloc.start()
+        call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < X.nbytes / 3
