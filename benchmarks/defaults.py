@@ -20,7 +20,7 @@ def compare(X, y, regression):
     for threads in (None, 1):
         with threadpool_limits(threads):
             trials[threads] = timed(
-                scaled_mlp(X, regression, 0).fit, X[:: len(X) // 400], y[:: len(X) // 400]
+                scaled_mlp(X, regression, 0).fit, X[:: len(X) // 400 + 1], y[:: len(X) // 400 + 1]
             )[0]
     results = []
     splits = ShuffleSplit(10 if len(X) < 10_000 else 3, test_size=0.25, random_state=0)

@@ -8,7 +8,16 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("gradient", "fitting", "defaults", "predicting", "startup", "memory")
+PARTS = (
+    "gradient",
+    "fitting",
+    "defaults",
+    "unseen",
+    "predicting",
+    "interfaces",
+    "startup",
+    "memory",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

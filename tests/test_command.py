@@ -198,6 +198,11 @@ SAVED_AS = {
     "padded title": lambda text: ("Field notes,,,,,,,\n,,,,,,,\n" + text).encode(),
     "empty rows": lambda text: (text.replace("\nDream", "\n\n,,,,,,,\nDream", 3) + "\n\n").encode(),
     "spaces": lambda text: text.replace(",", ", ").encode(),
+    "blank line": lambda text: text.replace("\nDream", "\n  \nDream", 1).encode(),
+    "mixed case": lambda text: (
+        text.replace("female", "FEMALE", 3).replace("Gentoo", "gentoo", 2).encode()
+    ),
+    "units": lambda text: re.sub(r",([2-6]\d{3}),(\w*,2)", r",\1 g,\2", text).encode(),
     "NA": lambda text: re.sub(r"(?<=,)(?=,)", "NA", text).encode(),
     "header case": lambda text: text.replace("body_mass_g", "Body Mass G").encode(),
 }

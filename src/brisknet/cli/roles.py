@@ -64,7 +64,9 @@ class Roles:
                 notice(f"left out {name!r}, which {reason}. To use it: --keep {name!r}.")
                 del columns[name]
         if not columns:
-            raise ValueError("The file has no column to learn from beside the target. Is it CSV?")
+            raise ValueError(
+                "The file has no input column. Cells must be separated by , ; | or tabs."
+            )
         return Table(list(columns.values()), list(columns))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from brisknet.cli.console import counted, notice
 from brisknet.files.reading import CsvFile
-from brisknet.model.cells import gap_names, name_of, numbers_of
+from brisknet.model.cells import gap_names, name_of, numbers_of, usual_spellings
 from brisknet.model.columns import Column, refuse_strays
 from brisknet.model.table import Cells, Words
 
@@ -36,7 +36,8 @@ def as_values(name: str, cells: Cells, missing: Collection[str]) -> np.ndarray:
 
 def as_labels(text: Words, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's label, and whether it has one. Plain whole numbers become integers."""
-    names = [name_of(value) for value in text.values]
+    usual = usual_spellings(text.counts())
+    names = [usual[name_of(value)] for value in text.values]
     no_label = {*gap_names(names), *missing}
     gaps = np.array([name in no_label for name in names])
     filled = [name for name, gap in zip(names, gaps, strict=True) if not gap]

@@ -65,6 +65,8 @@ class CsvFile:
         self.path, self._decimal = path, options.decimal
         text = _text_of(path, options.encoding).lstrip("\ufeff")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if "\n " in text or "\n\t" in text:
+            text = re.sub(r"\n[ \t]+(?=\n|\Z)", "\n", text)  # DuckDB skips only truly empty lines.
         if not text or text.isspace():
             raise ValueError(f"{path} is empty.")
         self._db = duckdb.connect(config=_OFFLINE | {"temp_directory": ""})

@@ -1,7 +1,7 @@
-"""Numbers as spreadsheets show them: decimal commas, grouped thousands, currency and percent."""
+"""Numbers as spreadsheets show them: decimal commas, grouped thousands, currencies and units."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from brisknet.model.cells import is_gap_word
 from brisknet.model.table import Words
@@ -31,22 +31,31 @@ def is_number(text: str) -> bool:
     )
 
 
+def _without_unit(texts: Sequence[str], filled: Sequence[str]) -> Sequence[str]:
+    """Drop a unit, as in "39.1 mm", that ends every cell. A few codes like "1A" are not that."""
+    match = re.fullmatch(r"[-+\d.,]*\d( ?[^\d\s.,%]{1,8})", filled[0]) if filled else None
+    if (
+        match
+        and (match[1][0] == " " or len(filled) > 12)
+        and all(t.endswith(match[1]) for t in filled)
+    ):
+        return [text.strip().removesuffix(match[1]) for text in texts]
+    return texts
+
+
 def _readings(cells: Words) -> dict[str, list[float | str]]:
-    """For each decimal mark under which nearly all of a column is numbers, its values."""
-    filled = [text for text in cells.values if not is_gap_word(text.strip())]
-    readings = {}
-    for mark in _NUMBER:
-        if any(_value(text, mark) is not None for text in filled[:20]):
-            values = [
-                text if (number := _value(text, mark)) is None else number for text in cells.values
-            ]
-            count = sum(isinstance(value, float) for value in values)
-            if count >= 8 * (len(filled) - count):
-                readings[mark] = values
-    best = max(
-        (sum(isinstance(v, float) for v in values) for values in readings.values()), default=0
-    )
-    return {m: vs for m, vs in readings.items() if sum(isinstance(v, float) for v in vs) == best}
+    """The column's values under each decimal mark that reads the most, if that is nearly all."""
+    filled = [text for text in map(str.strip, cells.values) if not is_gap_word(text)]
+    texts = _without_unit(cells.values, filled)
+    if not any(map(is_number, texts[:20])):
+        return {}
+    numbers = {mark: [_value(text, mark) for text in texts] for mark in _NUMBER}
+    counts = {mark: len(texts) - found.count(None) for mark, found in numbers.items()}
+    return {
+        mark: [text if x is None else x for text, x in zip(texts, numbers[mark], strict=True)]
+        for mark, count in counts.items()
+        if count == max(counts.values()) and count >= 8 * (len(filled) - count)
+    }
 
 
 def has_marks(columns: Iterable[Words]) -> bool:

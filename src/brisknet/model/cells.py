@@ -2,7 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,23 @@ def numbers_of(values: Sequence[Any], missing: Collection[str] = ()) -> list[flo
     return [v if type(v) is float else number_of(v, missing) for v in values]
 
 
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def loosely(name: str) -> str | float:
     """What two spellings of one category have in common: "Male" and "MALE", "1.0" and "1"."""
     number = number_of(name)
-    exact = number is not None and abs(number) < 2**53
-    return number if exact and number is not None else " ".join(name.casefold().split())
+    return number if number is not None and abs(number) < 2**53 else _folded(name)
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each name, the most common of those that differ from it only in case or spacing.
+
+    Short codes stay apart, since "a" and "A", or "Co" and "CO", can be different things.
+    """
+    keys = {
+        name: _folded(name) if len(name) > 2 or name.casefold() == "no" else name for name in counts
+    }
+    usual = {keys[name]: name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: usual[key] for name, key in keys.items()}

@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from brisknet.model import dates
-from brisknet.model.cells import gap_names, is_gap_word, loosely, name_of, number_of, numbers_of
+from brisknet.model.cells import (
+    gap_names,
+    is_gap_word,
+    loosely,
+    name_of,
+    number_of,
+    numbers_of,
+    usual_spellings,
+)
 from brisknet.model.table import Cells, Words
 
 KINDS = ("number", "category", "date", "empty")
@@ -175,12 +183,13 @@ def _with_cycles(column: Column, cells: Cells, missing: Collection[str]) -> Colu
 
 
 def _as_category(name: str | int, cells: Words, missing: Collection[str]) -> Column:
-    counts: Counter[str] = Counter()
-    tally = np.bincount(cells.codes + 1, minlength=len(cells.values) + 1)[1:]
-    for value, count in zip(cells.values, tally.tolist(), strict=True):
-        if count and (level := name_of(value)) and level not in missing:
-            counts[level] += count
-    levels = sorted(counts.keys() - gap_names(counts))
+    found = cells.counts()
+    gaps, counts = {*gap_names(found), *missing}, Counter[str]()
+    for spelling, level in usual_spellings(
+        {k: n for k, n in found.items() if k not in gaps}
+    ).items():
+        counts[level] += found[spelling]
+    levels = sorted(counts)
     # Names and identifiers teach nothing, and would copy training rows into the model.
     pooled = len(levels) > MAX_LEVELS or len(levels) > max(32, counts.total() // 2)
     if pooled:

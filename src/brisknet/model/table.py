@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from brisknet.model.cells import name_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class Words:
         renumbered = np.full(len(self.values) + 1, -1, np.int32)
         renumbered[used] = np.arange(len(used))
         return Words(renumbered[codes], [self.values[i] for i in used.tolist()], self.categorical)
+
+    def counts(self) -> Counter[str]:
+        """How many rows hold each name."""
+        counts: Counter[str] = Counter()
+        tally = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        for value, count in zip(self.values, tally.tolist(), strict=True):
+            counts[name_of(value)] += count
+        return +counts
 
     def spread(self, per_value: Sequence[float] | np.ndarray) -> np.ndarray:
         """One number for each row, from one for each distinct value."""
