@@ -33,7 +33,7 @@ def make_plan(
     lanes = VECTOR_BYTES // dtype.itemsize
     sizes = [size for _, shape in networks for size, _ in shape]
     # Wide layers outgrow the cache anyway. A long tile then makes fewer passes over their gradient.
-    tile_rows = 64 if max([n_columns, *sizes]) <= WIDE else 256
+    tile_rows = 64 if max(sizes, default=0) <= WIDE else 256
     stride = tile_rows + 64 // dtype.itemsize  # Not a power of two, which would share cache sets.
 
     def room(lines: int) -> int:

@@ -25,7 +25,8 @@ def load(
     Lanes past the last live row repeat it with weight 0, so they hold nothing that it does not.
     """
     picks, stride = recast(tile + plan.picks_at, np.int64), plan.stride
-    ahead = width if rows.n_rows * plan.n_columns > _CACHED_CELLS else 0
+    # The processor's own prefetcher follows a long row.
+    ahead = width if plan.n_columns <= WIDE and rows.n_rows * plan.n_columns > _CACHED_CELLS else 0
     for i in range(width):
         picks[i] = start + min(i, live - 1)
     for i in range(ahead):
@@ -33,15 +34,18 @@ def load(
     if present(index):
         for i in range(width + ahead):
             picks[i] = index[picks[i]]
-    columns, steps, infinite = plan.n_columns, (rows.row_step, rows.column_step), False
-    if rows.doubles:  # Centre them before narrowing.
-        x, raw = recast(rows.x, np.float64), recast(tile + plan.spare_at, np.float64)
-        tiles.gather(x, steps[0], steps[1], picks, ahead, columns, raw, width, stride)
-        infinite = inputs.scale(tile, raw, columns, width, stride, rows.scaling)
-    else:
-        tiles.gather(rows.x, steps[0], steps[1], picks, ahead, columns, tile, width, stride)
-        if present(rows.scaling):
-            infinite = inputs.scale(tile, tile, columns, width, stride, rows.scaling)
+    steps, infinite = (rows.row_step, rows.column_step), False
+    for first in range(0, plan.n_columns, WIDE):  # Scale a strip while it is still in cache.
+        count, strip = min(WIDE, plan.n_columns - first), tile + first * stride
+        at, scaling = first * rows.column_step, rows.scaling + 3 * first
+        if rows.doubles:  # Centre them before narrowing.
+            x, raw = recast(rows.x, np.float64) + at, recast(tile + plan.spare_at, np.float64)
+            tiles.gather(x, steps[0], steps[1], picks, ahead, count, raw, width, stride)
+            infinite |= inputs.scale(strip, raw, count, width, stride, scaling)
+        else:
+            tiles.gather(rows.x + at, steps[0], steps[1], picks, ahead, count, strip, width, stride)
+            if present(rows.scaling):
+                infinite |= inputs.scale(strip, strip, count, width, stride, scaling)
     if present(rows.targets):
         targets, weights = tile + plan.targets_at, tile + plan.row_weights_at
         tiles.gather(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,13 +22,12 @@ class Words:
     categorical: bool = False  # The user says that these are categories, whatever they look like.
 
     @classmethod
-    def of(cls, cells: Iterable[Any], categorical: bool = False) -> Words:
-        numbers: dict[Any, int] = {}
+    def of(cls, cells: Sequence[Any]) -> Words:
         try:
-            codes = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int32)
+            numbers = {value: number for number, value in enumerate(dict.fromkeys(cells))}
         except TypeError as error:
             raise unusable(error) from None
-        return cls(codes, list(numbers), categorical)
+        return cls(np.fromiter(map(numbers.get, cells), np.int32, len(cells)), list(numbers))
 
     def __len__(self) -> int:
         return len(self.codes)
