@@ -252,6 +252,7 @@ ROWS = "".join(f"{n / 7:.2f},{n % 3},{'ab'[n % 2]}\n" for n in range(30))
         ("x,z,y\n" + ROWS + "oops,2,a\n", ["train", "t.csv"], "'x' holds numbers and also 'oops'"),
         ("x,z,y\n" + ROWS + "inf,2,a\n", ["train", "t.csv"], "'x' holds infinity"),
         ("x,z,y\n" + ROWS.replace("b", "a"), ["train", "t.csv"], "only one class"),
+        ('x,w,y\n"1,2",8.877,a\n2,1.033,b\n', ["train", "t.csv"], "--decimal"),
         ("x;y\n1,234;a\n2,345;b\n", ["train", "t.csv"], "--decimal"),
     ],
 )
@@ -279,3 +280,47 @@ def test_standard_input_and_a_pipe_that_closes_early(run):
         assert process.stdout.readline().strip() == b"species"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_the_training_file_s_decimal_mark_serves_a_file_that_shows_none(run, tmp_path):
+    rows = "".join(f"{n}.000;{n % 7},5;{n},25\n" for n in range(1, 60))
+    for name, text in [
+        ("t", "km;size;y\n" + rows),
+        ("a", "km;size\n8.000;5\n"),
+        ("b", "km,size\n8000,5\n"),
+    ]:
+        (tmp_path / f"{name}.csv").write_text(text)
+    run("train", "t.csv", *QUICK)
+    assert run("predict", "t.brisk", "a.csv").out == run("predict", "t.brisk", "b.csv").out
+
+
+def test_one_column_keeps_its_gaps_and_decimal_commas(run, tmp_path, concrete):
+    model = bn.MLPRegressor(max_iter=3).fit(concrete[0][["age"]], concrete[1].to_numpy())
+    bn.save(model, "m.brisk")
+    (tmp_path / "t.csv").write_text('age\n7,5\n""\n28,25\n\n')
+    assert_allclose(
+        run("predict", "m.brisk", "t.csv").frame().prediction,
+        model.predict([[7.5], [np.nan], [28.25]]),
+    )
+    assert "--target" in run("evaluate", "m.brisk", "t.csv", status=1).err
+
+
+def test_files_with_no_header_are_never_shifted(run):
+    frame = pd.read_csv(CONCRETE).iloc[:, ::-1]
+    for name, part in [("all", frame), ("inputs", frame.iloc[:, 1:-1]), ("odd", frame.iloc[:, 1:])]:
+        part.to_csv(f"{name}.csv", header=False, index=False)
+    assert "no header" in run("train", "all.csv", "--target", 1, "--drop", 9, *QUICK).err
+    assert (
+        run("predict", "all.brisk", "inputs.csv").out == run("predict", "all.brisk", "all.csv").out
+    )
+    assert "7 inputs in order" in run("predict", "all.brisk", "odd.csv", status=1).err
+    frame.set_axis(range(400, 490, 10), axis=1).to_csv("spectra.csv", index=False)
+    assert "1,030 rows" in run("train", "spectra.csv", "--header", "--separator", ",", *QUICK).out
+
+
+def test_identifiers_and_a_trailing_separator_are_left_out(run):
+    frame = pd.read_csv(CONCRETE)
+    frame.insert(0, "SampleID", np.arange(1030) + 1001)
+    frame[frame.age > 7].assign(**{"": None}).to_csv("t.csv")
+    assert run("train", "t.csv", *QUICK).err.count("left out") == 3
+    assert bn.load("t.brisk").feature_names_in_.tolist() == list(frame)[1:-1]

@@ -150,7 +150,9 @@ def test_a_stray_word_never_turns_numbers_into_categories():
 
 
 def test_identifiers_are_not_copied_into_the_model():
-    column = column_of([f"patient {n}" for n in range(200)] + ["unknown"] * 9)
+    with pytest.warns(UserWarning, match="'x' has too many different values"):
+        assert column_of([f"patient {n}" for n in range(20)]).levels == ()
+        column = column_of([f"patient {n}" for n in range(200)] + ["unknown"] * 9)
     assert (column.levels, column.pooled) == (("unknown",), True)
 
 
@@ -203,3 +205,26 @@ def test_fit_does_not_copy_an_array_and_predict_works_in_pieces():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < X.nbytes / 3
+
+
+def test_months_clocks_and_zone_names_are_not_categories():
+    months = pd.period_range("2020-01", periods=40, freq="M")
+    for values in (months, months.astype(str), months.strftime("%Y-%m-01 00:00:00 UTC")):
+        assert column_of(values).kind == "date"
+    assert column_of([f"{hour}:45" for hour in range(24)]).kind == "number"
+
+
+def test_durations_as_targets_are_seconds():
+    for unit in ("ns", "us"):
+        y = (NUMBERS[:, 0] * np.timedelta64(1, "s")).astype(f"m8[{unit}]")
+        assert_array_equal(
+            fitted(NUMBERS, y).predict(NUMBERS), fitted(NUMBERS, NUMBERS[:, 0]).predict(NUMBERS)
+        )
+
+
+def test_constant_text_has_no_effect_and_an_empty_polars_frame_has_no_predictions():
+    frame = pl.DataFrame({"x": NUMBERS[:, 0], "site": ["A"] * 200})
+    model = fitted(frame, NUMBERS[:, 1], missing_values={-1})
+    assert model.model_.encoding.missing == ("-1",)
+    assert_array_equal(model.predict(frame.with_columns(site=pl.lit("B"))), model.predict(frame))
+    assert model.predict(frame[:0]).shape == (0,)

@@ -274,3 +274,40 @@ def test_partial_fit_after_fit_keeps_the_scalers_and_what_was_learned():
     assert_array_equal(model.model_.decoding.units, units)
     assert model.score(X[1100:], y[1100:]) > 0.995
     assert not model.out_of_range(new).any()
+
+
+@pytest.mark.parametrize("spread", [1.5, 2])
+def test_a_long_tail_is_fitted_and_what_lies_beyond_it_is_bounded(spread):
+    x = np.random.default_rng(1).lognormal(0, spread, (3000, 1))
+    model = regressor().fit(x, x[:, 0])
+    assert model.score(x, x[:, 0]) > 0.95
+    assert model.predict([[1e30]]) < 3 * x.max()
+
+
+def test_a_warm_start_follows_a_target_that_has_moved():
+    X, y = surface(400)
+    assert regressor(warm_start=True).fit(X, y).fit(X, y + 10).score(X, y + 10) > 0.95
+
+
+def test_several_targets_are_matched_by_name():
+    X, y = surface(400)
+    Y = pd.DataFrame({"p": y, "q": -5 * X[:, 1]})
+    straight, swapped = (
+        regressor().fit(X, Y).partial_fit(X, Y[o]) for o in (["p", "q"], ["q", "p"])
+    )
+    assert_array_equal(swapped.predict(X), straight.predict(X))
+
+
+def test_interleaved_groups_cannot_have_a_tail():
+    X, y = surface(100)
+    with pytest.raises(ValueError, match="overlap in time"):
+        regressor(holdout="tail").fit(X, y, groups=np.arange(100) % 5)
+    assert regressor(holdout="tail").fit(X, y, groups=np.arange(100) // 10).validation_loss_curve_
+
+
+def test_row_by_row_training_warns_of_its_scaling_and_does_not_blame_the_rate():
+    X, model = np.random.default_rng(0).normal(size=(400, 3)), regressor()
+    with pytest.warns(UserWarning, match="fixes the scaling"):
+        for row in X:
+            model.partial_fit([row], [2 * row[0] + row[1]])
+    assert model.n_iter_ == 400

@@ -17,6 +17,12 @@ def _columns(help: str) -> Any:
     return _option(f"{help} May be repeated.", metavar="COLUMN")
 
 
+def _one_character(text: str | None) -> str | None:
+    if text is not None and (len(text := text.replace("\\t", "\t")) != 1 or text in '"\r\n'):
+        raise typer.BadParameter("it must be one character, such as ; or \\t.")
+    return text
+
+
 class Task(StrEnum):
     classification = "classification"
     regression = "regression"
@@ -33,6 +39,12 @@ Encoding = Annotated[
     str | None, _option("The text's encoding, if not UTF-8, UTF-16 or Windows-1252.")
 ]
 Decimal = Annotated[Mark | None, _option("The decimal mark, if the file does not show it.")]
+Separator = Annotated[
+    str | None, _option("The character between cells, if it is misjudged.", callback=_one_character)
+]
+Header = Annotated[
+    bool | None, _option("Whether the first row holds names.", "--header/--no-header")
+]
 Jobs = Annotated[int | None, _option("Threads; by default every core.")]
 Threshold = Annotated[
     float | None, _option("Predict the second of two classes above this probability.")
@@ -83,6 +95,8 @@ def train(
     ] = False,
     date_order: Annotated[str | None, _option("dmy or mdy, if the dates do not show it.")] = None,
     encoding: Encoding = None,
+    separator: Separator = None,
+    header: Header = None,
     decimal: Decimal = None,
     weight: Annotated[str | None, _option("A column of row weights.", metavar="COLUMN")] = None,
     group: Annotated[
@@ -151,7 +165,7 @@ def train(
     roles = Roles(target or [], drop or [], keep or [], categorical or [], weight, group)
     work.train(
         data,
-        ReadOptions(encoding, decimal),
+        ReadOptions(encoding, separator, header, decimal),
         roles,
         task,
         trust_target,
@@ -174,6 +188,8 @@ def predict(
     flag: Annotated[bool, _option("Add a column that marks rows out of range.", "--flag")] = False,
     threshold: Threshold = None,
     encoding: Encoding = None,
+    separator: Separator = None,
+    header: Header = None,
     decimal: Decimal = None,
     jobs: Jobs = None,
 ) -> None:
@@ -182,7 +198,14 @@ def predict(
     from brisknet.files.reading import ReadOptions
 
     use.predict(
-        model, data, ReadOptions(encoding, decimal), output, probabilities, flag, threshold, jobs
+        model,
+        data,
+        ReadOptions(encoding, separator, header, decimal),
+        output,
+        probabilities,
+        flag,
+        threshold,
+        jobs,
     )
 
 
@@ -195,6 +218,8 @@ def evaluate(
     ] = None,
     threshold: Threshold = None,
     encoding: Encoding = None,
+    separator: Separator = None,
+    header: Header = None,
     decimal: Decimal = None,
     jobs: Jobs = None,
 ) -> None:
@@ -202,7 +227,9 @@ def evaluate(
     from brisknet.cli import use
     from brisknet.files.reading import ReadOptions
 
-    use.evaluate(model, data, ReadOptions(encoding, decimal), target, threshold, jobs)
+    use.evaluate(
+        model, data, ReadOptions(encoding, separator, header, decimal), target, threshold, jobs
+    )
 
 
 @app.command()

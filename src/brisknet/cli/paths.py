@@ -12,6 +12,10 @@ def open_table(path: str, options: ReadOptions, known: Collection[str]) -> CsvFi
     file = CsvFile(path, options, known)
     if file.skipped:
         notice(f"skipped {counted(file.skipped, 'line')} above the table in {path}.")
+    if file.empty_rows:
+        notice(f"skipped {counted(file.empty_rows, 'row')} with only empty cells in {path}.")
+    if not file.has_header and options.header is None:
+        notice(f"{path} seems to have no header. If it has one, give --header.")
     return file
 
 

@@ -1,5 +1,6 @@
 """Gives each column of a training file its role: input, target, weight, group, or left out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,12 @@ from brisknet.cli.console import notice
 from brisknet.files.reading import CsvFile
 from brisknet.model import dates
 from brisknet.model.cells import number_of
-from brisknet.model.table import Cells, Table, Words, fold, listed, positions
+from brisknet.model.table import Cells, Table, Words, listed, positions
+
+# Such as "id", "Sample ID", "SampleID" and "case_no".
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|no\.?|nr|index)|row\W?(id|names?)?|unnamed: 0)|.*[a-z](ID|Id)"
+)
 
 
 def find_column(names: Sequence[str], wanted: str) -> str:
@@ -42,7 +48,8 @@ class Roles:
         weight, group = (
             None if name is None else find([name])[0] for name in (self.weight, self.group)
         )
-        targets = find(self.targets) or file.names[-1:]
+        named = [name for n, name in enumerate(file.names, 1) if name != f"column{n}"]
+        targets = find(self.targets) or (named or file.names)[-1:]
         roles = Roles(
             targets, find(self.drop), find(self.keep), find(self.categorical), weight, group
         )
@@ -84,8 +91,12 @@ def _useless(name: str, cells: Cells) -> str | None:
         return "has another text in every row" if named else None
     if cells[0] in (0, 1) and (np.diff(cells) == 1).all():
         return "numbers the rows"
-    called_id = fold(name) in ("id", "index", "no", "rowid", "unnamed:0") or name.lower().endswith(
-        ("_id", " id")
+    if (cells != cells.round()).any():
+        return None
+    if name == "column1" and (np.diff(cells) > 0).all():
+        return "numbers the rows"
+    return (
+        "is an identifier"
+        if _ID_NAME.fullmatch(name) and len(np.unique(cells)) == len(cells)
+        else None
     )
-    whole = called_id and (cells % 1 == 0).all()
-    return "is an identifier" if whole and len(np.unique(cells)) == len(cells) else None

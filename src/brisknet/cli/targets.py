@@ -9,7 +9,7 @@ from brisknet.cli.console import counted, notice
 from brisknet.files.reading import CsvFile
 from brisknet.model.cells import gap_names, name_of, numbers_of, usual_spellings
 from brisknet.model.columns import Column, refuse_strays
-from brisknet.model.table import Cells, Words
+from brisknet.model.table import Cells, Words, listed
 
 _MOST_NUMBERED_CLASSES = 10
 
@@ -64,10 +64,10 @@ def read_targets(
     return values, [~np.isnan(column) for column in values]
 
 
-def rows_with_targets(present: Sequence[np.ndarray]) -> np.ndarray:
+def rows_with_targets(names: Sequence[str], present: Sequence[np.ndarray]) -> np.ndarray:
     rows = np.flatnonzero(np.all(present, axis=0))
     if not len(rows):
-        raise ValueError("No row has a value for the target.")
+        raise ValueError(f"No row has a value for the target {listed(names)}.")
     if lacking := len(present[0]) - len(rows):
         notice(f"left out {counted(lacking, 'row')} with no target.")
     return rows

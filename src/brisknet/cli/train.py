@@ -9,14 +9,14 @@ import numpy as np
 
 from brisknet.cli import describe, scoring, targets
 from brisknet.cli.console import counted, notice, say
+from brisknet.cli.examples import read_examples
 from brisknet.cli.paths import check_output, open_table
 from brisknet.cli.roles import Roles
-from brisknet.files.reading import CsvFile, ReadOptions
-from brisknet.model.cells import name_of
+from brisknet.files.reading import ReadOptions
 from brisknet.model.decoding import Decoding, fit_decoding
 from brisknet.model.encoding import Encoding, fit_encoding
 from brisknet.model.table import Table
-from brisknet.training.data import Examples, gather_examples
+from brisknet.training.data import Examples
 from brisknet.training.fit import fit
 from brisknet.training.holdout import held_out
 from brisknet.training.recipe import Recipe
@@ -44,9 +44,10 @@ def train(
     output = output or Path(f"{'model' if path == '-' else stem}.brisk")
     check_output(output, path)
     file = open_table(path, options, roles.targets)
-    examples, regression, reason = _read_examples(
+    examples, regression, reason = read_examples(
         file, roles.resolved(file), task, trust_target, recipe.missing
     )
+    file_facts = file.decimal, len(file.names)
     del file
     decoding = fit_decoding(examples.targets, examples.target_names, regression, examples.weights)
     decoding = replace(decoding, threshold=recipe.threshold)
@@ -61,62 +62,11 @@ def train(
         with warnings.catch_warnings(action="ignore"):  # The final fit gives them, for all rows.
             _score_held_out(examples, decoding, recipe, test_fraction)
     final = fit(recipe, examples, regression, title="Final fit")
+    encoding = replace(final.model.encoding, file_decimal=file_facts[0], file_width=file_facts[1])
+    final = replace(final, model=replace(final.model, encoding=encoding))
     write_fit(output, replace(recipe, verbose=0, n_jobs=None), final)
     describe.show_training(final)
     say(f"Saved {output}, trained on all {counted(len(examples), 'row')}.")
-
-
-def _read_examples(
-    file: CsvFile, roles: Roles, task: str | None, trust_target: bool, missing: tuple[str, ...]
-) -> tuple[Examples, bool, str]:
-    """The rows that have a target, whether the task is a regression, and why."""
-    as_text = [*roles.categorical, *([roles.group] if roles.group else [])]
-    table = file.table(
-        [
-            name
-            for name in file.names
-            if name not in roles.drop or name in (roles.weight, roles.group)
-        ],
-        as_text,
-    )
-    cells = dict(zip(table.names or (), table.data, strict=True))
-    reason = "as --task says"
-    if task is None:
-        inferred = [targets.infer_task(name, cells[name], missing) for name in roles.targets]
-        if len({task for task, _ in inferred}) > 1:
-            raise ValueError(
-                "Some targets look like classes and some like quantities. Give --task."
-            )
-        task, reason = inferred[0][0], f"{inferred[0][1]}; --task overrides"
-    regression = task == "regression"
-    values, present = targets.read_targets(file, roles.targets, regression, missing)
-    for name, column, has in zip(roles.targets, values, present, strict=True):
-        if (
-            not trust_target
-            and column.dtype != object
-            and (code := targets.suspect_code(column[has]))
-        ):
-            raise ValueError(
-                f"Target {name!r} holds {code}. If that means no value, give --missing "
-                f"{code.split()[0]}; if it is real, give --trust-target."
-            )
-    inputs, rows = roles.inputs(table), targets.rows_with_targets(present)
-    weights = (
-        None
-        if roles.weight is None
-        else targets.as_values(roles.weight, cells[roles.weight], missing)[rows]
-    )
-    groups = None
-    if roles.group is not None:
-        groups = np.array([*map(name_of, cells[roles.group].values)], object)[
-            cells[roles.group].codes[rows]
-        ]
-    y = Table([column[rows] for column in values], roles.targets)
-    return (
-        gather_examples(inputs[rows], y, regression, missing, weights, groups),
-        regression,
-        reason,
-    )
 
 
 def _warn_of_codes(table: Table, encoding: Encoding) -> None:

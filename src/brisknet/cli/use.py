@@ -18,7 +18,7 @@ from brisknet.files.reading import CsvFile, ReadOptions
 from brisknet.files.writing import write_csv
 from brisknet.model.atomic import replacing
 from brisknet.model.model import Model
-from brisknet.model.table import Table, listed, positions
+from brisknet.model.table import Table, fold, listed, positions
 from brisknet.training.stored import read_fit
 
 
@@ -29,6 +29,7 @@ def _open(
     model = read_fit(model_path)[2].model
     if threshold is not None:
         model = replace(model, decoding=replace(model.decoding, threshold=threshold))
+    options = replace(options, usual_decimal=model.encoding.file_decimal)
     return model, open_table(path, options, model.encoding.names or ())
 
 
@@ -37,6 +38,12 @@ def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
     columns, wanted = model.encoding.columns, model.encoding.names
     names = [name for name in file.names if name not in truths]
     if wanted is not None and (file.has_header or len(names) != len(columns)):
+        if not file.has_header and len(file.names) != model.encoding.file_width:
+            raise ValueError(
+                f"{file.path} has no header, so it needs the model's {len(columns)} inputs in "
+                "order, "
+                f"or the training file's columns, and not {len(file.names)}."
+            )
         try:
             names = [file.names[number] for number in positions(wanted, file.names)]
         except ValueError as error:
@@ -45,8 +52,6 @@ def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
         raise ValueError(
             f"The model takes {counted(len(columns), 'column')}, but {file.path} has {len(names)}."
         )
-    elif wanted is not None and wanted != names:
-        notice(f"{file.path} has no header, so its columns are taken in the model's order.")
     as_text = [
         name
         for name, column in zip(names, columns, strict=True)
@@ -119,14 +124,17 @@ def evaluate(
     model, file = _open(model_path, path, options, threshold, n_jobs)
     decoding, missing = model.decoding, model.encoding.missing
     names = [find_column(file.names, name) for name in wanted or decoding.names or ()]
-    names = names or file.names[-decoding.n_targets :]
+    if not names:
+        names = file.names[-decoding.n_targets :]
+        if set(map(fold, names)) & set(map(fold, model.encoding.names or ())):
+            raise ValueError("The model does not know its target's name. Give --target.")
     if len(names) != decoding.n_targets:
         raise ValueError(
             f"The model has {counted(decoding.n_targets, 'target')}, not {len(names)}."
         )
     table = _inputs(model, file, names)
     truths, present = targets.read_targets(file, names, decoding.task == "regression", missing)
-    rows = targets.rows_with_targets(present)
+    rows = targets.rows_with_targets(names, present)
     outputs = scoring.model_outputs(model, table[rows], n_jobs)
     _count_out_of_range(model, table[rows])
     say(f"Scores on {counted(len(rows), 'row')} of {path}:")

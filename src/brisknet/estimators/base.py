@@ -27,6 +27,7 @@ class NetworkEstimator(BaseEstimator, Settings):
         groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
+        comm: None = None,
     ) -> Self:
         """Train on a table as it comes.
 
@@ -39,8 +40,12 @@ class NetworkEstimator(BaseEstimator, Settings):
             Rows with the same label stay on one side of the hold-out.
         X_val, y_val : optional
             A validation set to use in place of the hold-out. It is never trained on.
+        comm : None
+            Reserved for training across machines.
         """
         recipe = self._recipe()
+        if comm is not None:
+            raise ValueError("comm must be None: this version trains on one machine.")
         if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
         previous = getattr(self, "_fit", None) if recipe.warm_start else None

@@ -23,20 +23,26 @@ class Heading(NamedTuple):
     has_header: bool
 
 
-def read_heading(lines: Sequence[str], known: Collection[str]) -> Heading:
-    """`known` are column names that the caller expects."""
+def read_heading(
+    lines: Sequence[str], known: Collection[str], separator: str | None, header: bool | None
+) -> Heading:
+    """`known` are column names that the caller expects. The user's own choices are not None."""
+    if separator is None and lines[0].strip() in known:
+        separator = "\t"  # One column, whose commas are decimal marks.
     options = []
-    for separator in _SEPARATORS:
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    for candidate in [separator] if separator else _SEPARATORS:
+        rows = list(csv.reader(lines, delimiter=candidate, skipinitialspace=True))
         widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
         count, width = max(((n, width) for width, n in widths.items()), default=(0, 1))
-        options.append((count if width > 1 else 0, separator, width, rows))
+        options.append((count if width > 1 else 0, candidate, width, rows))
     _, separator, width, rows = max(options, key=lambda option: option[0])
     titles = _title_rows(rows, width)
     table = [row for row in rows[titles:] if any(map(str.strip, row))] or [[]]
-    if not _is_header(table, known):
-        return Heading(separator, titles, [""] * width, False)
-    return Heading(separator, titles, [name.strip() for name in table[0]], True)
+    if _is_header(table, known) if header is None else header:
+        return Heading(separator, titles, [name.strip() for name in table[0]], True)
+    # With no header under it, a line of the full width is a row with gaps.
+    titles = next((n for n, row in enumerate(rows[:titles]) if len(row) == width), titles)
+    return Heading(separator, titles, [""] * width, False)
 
 
 def _title_rows(rows: Sequence[Sequence[str]], width: int) -> int:

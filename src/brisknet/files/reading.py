@@ -32,7 +32,10 @@ _LONGEST_LINE = 2_000_000
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
     decimal: str | None = None
+    usual_decimal: str | None = None  # That of the training file, for one that shows none.
 
 
 def _text_of(path: str, encoding: str | None) -> str:
@@ -62,7 +65,7 @@ class CsvFile:
     """A CSV file, loaded. `known` are column names whose presence shows that there is a header."""
 
     def __init__(self, path: str, options: ReadOptions, known: Collection[str] = ()) -> None:
-        self.path, self._decimal = path, options.decimal
+        self.path, self.decimal, self._usual = path, options.decimal, options.usual_decimal
         text = _text_of(path, options.encoding).lstrip("\ufeff")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         if "\n " in text or "\n\t" in text:
@@ -72,7 +75,9 @@ class CsvFile:
         self._db = duckdb.connect(config=_OFFLINE | {"temp_directory": ""})
         self._db.execute("SET enable_progress_bar = false")
         try:
-            heading = read_heading([*islice(io.StringIO(text[:_LONGEST_LINE]), 200)], known)
+            lines = [*islice(io.StringIO(text[:_LONGEST_LINE]), 200)]
+            heading = read_heading(lines, known, options.separator, options.header)
+            self._commas = heading.separator == "," and len(heading.names) > 1
             self._name_columns(heading)
             self._load(text, heading)
         except (duckdb.Error, csv.Error) as error:
@@ -96,8 +101,12 @@ class CsvFile:
                 f"CREATE TABLE cells AS FROM read_csv({_quoted(str(copy))}, auto_detect=false, "
                 f"delim={_quoted(heading.separator)}, quote='\"', escape='\"', columns={cells}, "
                 f"skip={heading.title_lines}, header={heading.has_header}, "
-                f"max_line_size={_LONGEST_LINE}) WHERE trim(concat({', '.join(cells)})) != ''"
+                f"max_line_size={_LONGEST_LINE})"
             )
+        empty = f"trim(concat({', '.join(cells)})) = ''"
+        if len(cells) == 1:  # With one column, an empty line among the rows is a row with a gap.
+            empty += f" AND rowid > (SELECT max(rowid) FROM cells WHERE NOT {empty})"
+        ((self.empty_rows,),) = self._db.execute(f"DELETE FROM cells WHERE {empty}").fetchall()
 
     def table(self, names: Sequence[str], as_text: Collection[str] = ()) -> Table:
         """The named columns. Those in `as_text` keep their spelling even if they are numbers."""
@@ -116,9 +125,10 @@ class CsvFile:
         plain = {name for name, verdict in zip(candidates, verdicts, strict=True) if verdict}
         columns = self._fetch({name: keys[name] for name in names}, plain)
         words = {name: cells for name in candidates if isinstance(cells := columns[name], Words)}
-        if self._decimal == "," or spelling.has_marks(words.values()):
+        usual = None if self._commas else self._usual
+        if "," in (self.decimal, usual) or spelling.has_marks(words.values()):
             words |= self._fetch({name: keys[name] for name in plain}, ())  # type: ignore[arg-type]
-        respelled, self._decimal = spelling.respelled(words, self._decimal)
+        respelled, self.decimal = spelling.respelled(words, self.decimal, usual, self._commas)
         columns |= respelled
         return Table([columns[name] for name in names], list(names))
 

@@ -64,21 +64,30 @@ def has_marks(columns: Iterable[Words]) -> bool:
 
 
 def respelled(
-    columns: dict[str, Words], decimal: str | None
+    columns: dict[str, Words], decimal: str | None, usual: str | None, commas: bool
 ) -> tuple[dict[str, Words], str | None]:
-    """The number columns with their values as floats, and the file's decimal mark if it shows."""
+    """The number columns with their values as floats, and the file's decimal mark if it is known.
+
+    `usual` is the mark to assume if no column shows one. Where `commas` separate the cells, a
+    quoted "1,2" may be a list, and so says nothing about other columns.
+    """
     readings = {name: found for name, cells in columns.items() if (found := _readings(cells))}
     shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
-    decimal = decimal or (shown.pop() if len(shown) == 1 else None)
+    if decimal is None and commas and "." in shown:
+        readings = {name: found for name, found in readings.items() if "." in found}
+        decimal = "."
+    elif decimal is None and not (commas and shown):
+        decimal = next(iter(shown)) if len(shown) == 1 else None if shown else usual
     result = {}
     for name, found in readings.items():
-        values = found.get(decimal or ".") or next(iter(found.values()))
         if decimal is None and len(found) == 2:
             texts = zip(columns[name].values, *found.values(), strict=True)
-            if unclear := [text for text, one, other in texts if one != other and "," in text]:
+            if unclear := [t for t, one, other in texts if one != other and (shown or "," in t)]:
                 raise ValueError(
-                    f"Column {name!r} holds {unclear[0]!r}, and the file does not show whether its "
-                    "comma marks decimals or thousands. Give --decimal , or --decimal ."
+                    f"Column {name!r} holds {unclear[0]!r}, and the file does not show "
+                    "whether that "
+                    "mark is for decimals or thousands. Give --decimal , or --decimal ."
                 )
+        values = found.get(decimal or ".") or next(iter(found.values()))
         result[name] = Words(columns[name].codes, values)
     return result, decimal

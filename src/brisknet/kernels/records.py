@@ -85,6 +85,7 @@ class AdamSettings(NamedTuple):
     penalty: float
     share: float  # Turns a batch's sum into a mean.
     averaging: float
+    unaveraged: float
 
 
 class Job(NamedTuple):

@@ -42,13 +42,13 @@ def adamw(
     `state` is (4, size): the weights, two moments, and the running average of the weights.
     `settings` holds the fields of `records.AdamSettings`.
     """
-    rate, beta_1, beta_2, epsilon, decay, penalty, share, averaging = (
-        settings[i] for i in range(8)
+    rate, beta_1, beta_2, epsilon, decay, penalty, share, averaging, unaveraged = (
+        settings[i] for i in range(9)
     )
     root = g.math("sqrt", 1 - g.math("pow", beta_2, step))
     corrected = g.splat(rate * root / (1 - g.math("pow", beta_1, step)))
     # Late steps weigh most: the average looks back over about 1 / averaging of the run.
-    blend = g.splat(g.at_most(averaging / (averaging + (step - 1)), 1))
+    blend = g.splat(g.at_most(averaging / (averaging - unaveraged + (step - 1)), 1))
     floor, shrink = g.splat(epsilon * root), g.splat(rate * decay)
     gain_1, gain_2, penalty, share = (g.splat(x) for x in (1 - beta_1, 1 - beta_2, penalty, share))
     for at, mask in g.spans(stop, start):

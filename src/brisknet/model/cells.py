@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 _GAP_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "<na>", "nat", "none", "-"})
+_CLOCK = re.compile(r"([012]?\d):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -55,6 +57,8 @@ def number_of(value: Any, missing: Collection[str] = ()) -> float | None:
         # Python would read "1_2", which is a name, as 12.
         return None if "_" in name else float(name.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
+        if clock := _CLOCK.fullmatch(name):
+            return 3600.0 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
         return _TRUTH.get(name.casefold())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -55,8 +56,8 @@ class Column:
                 raise self._misfit(cells.values[numbers.index(None)], "a number")
             cells = cells.spread([0 if number is None else number for number in numbers])
         elif cells.dtype.kind == "M":
-            if self.kind != "empty":
-                raise self._misfit(str(cells[0]), "a number")
+            if self.kind != "empty" and not np.isnat(cells).all():
+                raise self._misfit(str(cells[~np.isnat(cells)][0]), "a number")
             cells = dates.seconds_of(cells)
         return [without_codes(cells, missing)]
 
@@ -107,7 +108,7 @@ def without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
 
 def _as_words(array: np.ndarray) -> Words:
     values, codes = np.unique(array, return_inverse=True)
-    return Words(codes, list(values))
+    return Words(codes, list(values) if array.dtype.kind == "M" else values.tolist())
 
 
 def _is_gap(value: Any, missing: Collection[str]) -> bool:
@@ -189,10 +190,20 @@ def _as_category(name: str | int, cells: Words, missing: Collection[str]) -> Col
         {k: n for k, n in found.items() if k not in gaps}
     ).items():
         counts[level] += found[spelling]
-    levels = sorted(counts)
+    levels, total = sorted(counts), counts.total()
     # Names and identifiers teach nothing, and would copy training rows into the model.
-    pooled = len(levels) > MAX_LEVELS or len(levels) > max(32, counts.total() // 2)
+    pooled = (
+        len(levels) > MAX_LEVELS or len(levels) > max(32, total // 2) or len(levels) == total > 8
+    )
     if pooled:
         common = sorted(levels, key=lambda level: -counts[level])[:MAX_LEVELS]
         levels = sorted(level for level in common if counts[level] >= 3)
+        if 2 * sum(counts[level] for level in levels) < total:
+            warnings.warn(
+                f"Column {name!r} has too many different values, such as {common[-1]!r:.40}, "
+                "to learn "
+                "from as categories. If they are numbers or dates, convert them.",
+                UserWarning,
+                stacklevel=2,
+            )
     return Column(name, "category", tuple(levels), pooled)

@@ -19,6 +19,7 @@ _SPELLED = re.compile(
     r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:\2|,) ?(\d{1,4})"
     r"(?:[ t,]+(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([ap]m)?)?"
 )
+_YEAR_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[012])")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -51,6 +52,7 @@ def readings(value: Any, orders: Iterable[str] = ORDERS) -> dict[str, float]:
     """The value's time under each order of day and month that gives it one."""
     if isinstance(value, np.datetime64):
         return dict.fromkeys(orders, float(seconds_of(np.array(value))))
+    value = getattr(value, "start_time", value)  # A pandas Period.
     if isinstance(value, date):
         moment = (
             value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
@@ -58,7 +60,8 @@ def readings(value: Any, orders: Iterable[str] = ORDERS) -> dict[str, float]:
         return dict.fromkeys(orders, _utc(moment))
     if not isinstance(value, str):
         return {}
-    text = value.strip()
+    text = value.strip().removesuffix(" UTC")
+    text += "-01" if _YEAR_MONTH.fullmatch(text) else ""
     if _ISO.match(text):
         with suppress(ValueError):
             return dict.fromkeys(orders, _utc(datetime.fromisoformat(text)))

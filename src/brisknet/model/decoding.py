@@ -90,6 +90,7 @@ def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def as_numbers(target: np.ndarray, name: str, missing: Collection[str]) -> np.ndarray:
+    target = target / np.timedelta64(1, "s") if target.dtype.kind == "m" else target
     cells = target if target.dtype.kind in "biufM" else Words.of(target.tolist())
     return Column(name).read(cells, missing)[0]
 

@@ -24,6 +24,8 @@ class Encoding:
     scaling: np.ndarray  # (slots, 3): centre, 1 / scale, clip.
     ranges: np.ndarray  # (slots, 2): the least and greatest training value; NaN if there was none.
     gaps: np.ndarray  # (slots,): whether training had gaps.
+    file_decimal: str | None = None  # The training file's decimal mark, if it showed one,
+    file_width: int | None = None  # and its number of columns.
 
     @cached_property
     def names(self) -> list[str] | None:
@@ -70,7 +72,7 @@ class Encoding:
         """With the same scaling, and ranges that also cover `slots`. Levels stay as they are."""
         low = np.fmin(self.ranges[:, 0], np.fmin.reduce(slots, axis=0))
         high = np.fmax(self.ranges[:, 1], np.fmax.reduce(slots, axis=0))
-        fixed = np.array([column.kind == "category" for column in self.slot_columns])
+        fixed = np.array([column.kind in ("category", "empty") for column in self.slot_columns])
         ranges = np.where(fixed[:, None], self.ranges, np.column_stack([low, high]))
         return replace(self, ranges=ranges, gaps=self.gaps | np.isnan(slots).any(axis=0))
 
@@ -117,7 +119,13 @@ def _scaling(quantiles: np.ndarray, clip: float | None) -> np.ndarray:
     scale = np.maximum((upper - lower) / 1.35, outer / 3)
     for fallback in (high / 2 - low / 2, np.abs(centre), 1.0):
         scale = np.where(scale > 1e-300, scale, fallback)
-    return np.column_stack([centre, 1 / scale, np.full(len(scale), clip or np.inf)])
+    # Amounts and counts have long tails that are no outliers: the bend then starts beyond them.
+    with np.errstate(over="ignore"):
+        near, far = (
+            np.abs(quantiles[:, [k, -1 - k]].T - centre).max(axis=0) / scale for k in (4, 0)
+        )
+    reach = np.where((near > 3.5) & (far <= 30 * near), far, 0)
+    return np.column_stack([centre, 1 / scale, np.maximum(reach, clip or np.inf)])
 
 
 def fit_encoding(

@@ -39,7 +39,7 @@ def _cells_of_series(series: Any) -> Cells:
     series = series.cast(nw.String).fill_null("")
     values = series.unique(maintain_order=True).to_list()
     codes = series.replace_strict(values, list(range(len(values))), return_dtype=nw.Int32)
-    return Words(codes.to_numpy(), values, categorical)
+    return Words(codes.to_numpy().astype(np.int32), values, categorical)
 
 
 def _from_narwhals(X: Any, kind: str) -> Any:

@@ -21,7 +21,11 @@ def _require(condition: Any, fault: str) -> None:
 def _pack_labels(labels: np.ndarray) -> dict[str, Any]:
     kind = labels.dtype.kind
     values = (
-        labels.astype(np.int64) if kind in "Mm" else labels.astype(str) if kind == "S" else labels
+        labels.astype(np.int64)
+        if kind in "Mm"
+        else np.char.decode(labels, "latin-1")
+        if kind == "S"
+        else labels
     ).tolist()
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     if odd := [value for value in values if not isinstance(value, str | int | float)]:
@@ -37,7 +41,7 @@ def _unpack_labels(packed: dict[str, Any]) -> np.ndarray:
     _require(dtype.kind in "biufOUSMm" and dtype.itemsize <= 16, "the labels have an unknown type")
     _require(all(isinstance(value, str | int | float) for value in values), "a label is not plain")
     _require(len(set(values)) == len(values) >= 2, "a target needs two or more distinct labels")
-    return np.array(values, dtype)
+    return np.char.encode(values, "latin-1") if dtype.kind == "S" else np.array(values, dtype)
 
 
 def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -45,6 +49,7 @@ def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     settings = {
         "columns": [asdict(column) for column in encoding.columns],
         "missing": encoding.missing,
+        "file": {"decimal": encoding.file_decimal, "width": encoding.file_width},
         "networks": [[layer._asdict() for layer in network.layers] for network in model.networks],
         "task": decoding.task,
         "targets": decoding.names,
@@ -104,7 +109,10 @@ def _encoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Encodi
         _array(arrays, "ranges", np.float64, n_slots, 2),
         _array(arrays, "gaps", np.bool_, n_slots),
     )
-    return Encoding(columns, _texts(settings["missing"], "missing codes"), scaling, ranges, gaps)
+    decimal, width = settings["file"]["decimal"], settings["file"]["width"]
+    _require(decimal in (None, ".", ","), "the decimal mark is unknown")
+    missing = _texts(settings["missing"], "missing codes")
+    return Encoding(columns, missing, scaling, ranges, gaps, decimal, width)
 
 
 def _decoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Decoding:

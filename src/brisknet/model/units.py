@@ -30,7 +30,8 @@ def input_units(
     for slot, column in enumerate(encoding.slot_columns):
         if column.kind == "category":
             codes = range(max(len(column.levels) + column.pooled, 1))
-            units += [(LEVEL, slot, code, 0, 0, 1) for code in codes]
+            varies = len(codes) > 1 or summary.gaps[slot]  # If not, its unit stays at 0.
+            units += [(LEVEL, slot, code, 0, 0, varies) for code in codes]
         else:
             units.append((RAMP, slot, 0, 1, -np.inf, np.inf))
             edges = (

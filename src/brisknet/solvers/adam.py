@@ -8,12 +8,15 @@ import numpy as np
 from brisknet.core.objective import Objective
 from brisknet.kernels.records import AdamSettings
 
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Each seed gives the next.
+
 
 class AdamState(NamedTuple):
     vectors: np.ndarray  # (4, weights): the iterate, two moments, and the iterates' average.
     loss: float
     steps: int
     seed: int  # Of the next epoch's shuffle.
+    unaveraged: int = 0  # Early steps that the average has left behind.
     stalled: bool = False
 
     @property
@@ -55,16 +58,17 @@ class Adam:
             # One divisor for all batches, so a row counts the same in a short or a heavy one.
             share=backend.n_rows / (batch_rows * backend.row_weight),
             averaging=self.averaging,
+            unaveraged=state.unaveraged,
         )
         loss_sum, vectors = backend.adam_epoch(
             state.vectors, objective.penalised, settings, batch_rows, state.seed, state.steps
         )
-        return AdamState(
-            vectors,
-            objective.mean(loss_sum, vectors[0]),
-            state.steps + -(-backend.n_rows // batch_rows),
-            (state.seed * 6364136223846793005 + 1442695040888963407) % 2**63,
-        )
+        loss, epoch_steps = objective.mean(loss_sum, vectors[0]), -(-backend.n_rows // batch_rows)
+        steps, seed = state.steps + epoch_steps, (state.seed * _MULTIPLIER + _INCREMENT) % 2**63
+        # The average must follow data that drifts, and start again if the loss shows a jump.
+        unaveraged = max(state.unaveraged, steps - max(200 * epoch_steps, 2000))
+        jumped = loss > 4 * state.loss and backend.n_rows >= 32
+        return AdamState(vectors, loss, steps, seed, steps if jumped else unaveraged)
 
     def _decay(self, epoch_steps: float, state: AdamState) -> float:
         """By default weights fade over 12 epochs, so small tables get the most decay.

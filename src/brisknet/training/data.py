@@ -13,7 +13,7 @@ from brisknet.core.predictor import Predictor
 from brisknet.model.decoding import Decoding, checked_targets
 from brisknet.model.encoding import Encoding
 from brisknet.model.intake import as_table, as_targets, pieces
-from brisknet.model.table import Table, is_sparse, listed
+from brisknet.model.table import Table, is_sparse, listed, positions
 from brisknet.training.holdout import group_numbers
 
 MAX_SPARSE_CELLS = 2_000_000_000
@@ -120,7 +120,10 @@ def encode(
     examples: Examples, encoding: Encoding, decoding: Decoding, dtype: np.dtype, n_jobs: int | None
 ) -> Dataset:
     """A matrix that the kernels can read is used in place; anything else is copied once, scaled."""
-    table, Y = examples.table, decoding.encode(examples.targets, dtype)
+    table, targets, names = examples.table, examples.targets, examples.target_names
+    if len(targets) > 1 and names is not None and decoding.names is not None:
+        targets = [targets[number] for number in positions(decoding.names, names)]
+    Y = decoding.encode(targets, dtype)
     if encoding.is_plain and isinstance(table.data, np.ndarray):
         X = encoding.slots(table)
         if X.dtype in (dtype, np.float64) and X.flags.c_contiguous:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -56,6 +57,9 @@ def fit_one_epoch(
     classes: list[np.ndarray] | None = None,
 ) -> Fit:
     """One more epoch on these rows. `classes` lists each target's labels for a first call."""
+    if previous is None and len(examples) < 10:
+        message = "The first call fixes the scaling of all later ones, and it has under 10 rows."
+        warnings.warn(message, UserWarning, stacklevel=4)
     session = Session(recipe, examples, regression, previous, classes)
     run = session.run(session.data, session.state, Limits(1), ProgressBar("", 1, False))
     history = History(session.solver_name, run.losses, [], 1, run.stop_reason)

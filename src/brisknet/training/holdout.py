@@ -41,7 +41,13 @@ def held_out(
             order = present[np.argsort(-starts)]
         else:
             order = rng.permutation(np.flatnonzero(sizes))
-        return np.isin(groups, _first_groups(order, groups, None if tail else classes, fraction))
+        mask = np.isin(groups, _first_groups(order, groups, None if tail else classes, fraction))
+        if tail and not mask[mask.argmax() :].all():
+            raise ValueError(
+                "The groups overlap in time, so no hold-out keeps them whole and also comes last. "
+                "Use groups or the tail, not both."
+            )
+        return mask
     if tail:
         mask[n_rows - min(round(fraction * n_rows), n_rows - 1) :] = True
         return mask

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -48,11 +49,11 @@ def run_epochs(
     bar: ProgressBar,
 ) -> Run:
     run, best, mark, marked_at = Run(state), math.inf, math.inf, 0
+    watchdog = _Watchdog(objective, state.weights)
     for epoch in range(1, limits.max_epochs + 1):
         state = solver.step(objective, state)
         run.losses.append(watched := state.loss)
-        if not watched <= _RUNAWAY * max(run.losses[0], objective.network.n_outputs):
-            raise divergence(epoch, watched)
+        watchdog.check(state.loss, epoch)
         held_out = None if validation is None else validation.loss(state.weights)
         if held_out is not None:
             run.validation_losses.append(held_out)
@@ -66,22 +67,25 @@ def run_epochs(
         if waited or (state.stalled and limits.patience < math.inf):
             run.stop_reason = "validation" if limits.by_validation and waited else "converged"
             break
+    weights = run.state.weights  # No epoch's own loss has seen these.
+    watchdog.check(objective.loss(weights) if np.isfinite(weights).all() else math.nan, epoch)
     return run
 
 
-def check_outcome(run: Run, objective: Objective, start: np.ndarray) -> None:
-    """Judge the weights that the run ends with, which no epoch's own loss has seen."""
-    loss = objective.loss(run.state.weights)
-    sane = _RUNAWAY * objective.network.n_outputs
-    if (
-        not (loss <= sane or loss <= objective.loss(start))
-        or not np.isfinite(run.state.weights).all()
-    ):
-        raise divergence(run.best_epoch, loss)
+class _Watchdog:
+    """Raises once a loss is far above both a sane one and that of the starting weights."""
 
+    def __init__(self, objective: Objective, start: np.ndarray) -> None:
+        self._objective, self._start = objective, start
 
-def divergence(epoch: int, loss: float) -> DivergenceError:
-    return DivergenceError(
-        f"Training diverged: the loss reached {loss:.3g} in epoch {epoch}. Use a lower "
-        "learning rate."
-    )
+    @cached_property
+    def _start_loss(self) -> float:
+        return self._objective.loss(self._start)
+
+    def check(self, loss: float, epoch: int) -> None:
+        sane = loss <= _RUNAWAY * self._objective.network.n_outputs
+        if not (sane or loss <= _RUNAWAY * self._start_loss):
+            raise DivergenceError(
+                f"Training diverged: the loss reached {loss:.3g} in epoch {epoch}. "
+                "Use a lower learning rate."
+            )

@@ -1,7 +1,7 @@
 """The settings of a fit. docs/estimators.md says what each means."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -115,6 +115,7 @@ class Recipe(ClassifierSettings):
         by_class = isinstance(self.class_weight, Mapping)
         valid = by_class and all(map(_is_amount, self.class_weight.values()))  # type: ignore[union-attr]
         require("class_weight", "a dict of weights of 0 or more", valid, None, "balanced")
+        require("missing_values", "a value or a list", not isinstance(self.missing_values, Mapping))
         require("device", "", False, "cpu")
         seed = self.random_state
         generator = isinstance(seed, np.random.RandomState | np.random.Generator)
@@ -127,7 +128,8 @@ class Recipe(ClassifierSettings):
     @property
     def missing(self) -> tuple[str, ...]:
         """`missing_values` as names, a number in both its given and its plain spelling."""
-        values = np.ravel(np.array(self.missing_values, object))
+        given = self.missing_values
+        values = np.ravel(np.array([*given] if isinstance(given, Set) else given, object))
         names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
         return tuple(sorted(names - {""}))
 

@@ -21,7 +21,7 @@ from brisknet.training import data as datasets
 from brisknet.training import defaults
 from brisknet.training.data import Examples
 from brisknet.training.holdout import held_out
-from brisknet.training.loop import Limits, Run, check_outcome, run_epochs
+from brisknet.training.loop import Limits, Run, run_epochs
 from brisknet.training.progress import ProgressBar
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
@@ -114,9 +114,7 @@ class Session:
         else:
             state = self.solver.resume(objective, state)
         validation = None if judge is None else self.objective(judge)
-        run = run_epochs(self.solver, objective, state, limits, validation, bar)
-        check_outcome(run, objective, state.weights)
-        return run
+        return run_epochs(self.solver, objective, state, limits, validation, bar)
 
     def score(self, weights: np.ndarray, data: Dataset) -> float:
         """Accuracy or mean R², as the estimators' `score` gives."""
@@ -156,6 +154,6 @@ def _widened(encoding: Encoding, examples: Examples) -> Encoding:
         )
     if unknown:
         names = listed(sorted(unknown))
-        message = f"Column {names} has categories that the first fit did not see, and cannot learn."
+        message = f"Column {names} has categories or values that the first fit left no input for."
         warnings.warn(message, UserWarning, stacklevel=5)
     return encoding

@@ -14,14 +14,15 @@ from brisknet.model.container import Contents, ModelFileError
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
 
-KINDS = {"MLPClassifier": False, "MLPRegressor": True}  # Whether each is a regression.
+# Each kind of file is named after the public class that `load` returns, and covers these tasks.
+KINDS = {"MLPClassifier": ("classification", "multilabel"), "MLPRegressor": ("regression",)}
 
 
 def _plain(value: Any) -> Any:
     """A setting as JSON. A random generator, or NaN as a missing code, becomes null."""
     if isinstance(value, Mapping):  # JSON would turn its keys into text.
         return {"items": [_plain(item) for item in value.items()]}
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
@@ -43,7 +44,7 @@ def write_fit(path: FilePath, recipe: Recipe, fit: Fit) -> None:
     for curve in ("losses", "validation_losses"):
         arrays[curve] = np.array(history.pop(curve), np.float64)
     history = {name: _plain(value) for name, value in history.items()}
-    kind = "MLPRegressor" if fit.model.decoding.task == "regression" else "MLPClassifier"
+    (kind,) = (kind for kind, tasks in KINDS.items() if fit.model.decoding.task in tasks)
     settings = {"model": model, "recipe": parameters, "history": history}
     container.write(path, Contents(kind, settings, arrays))
 
@@ -56,7 +57,7 @@ def read_fit(path: FilePath) -> tuple[str, Recipe, Fit]:
     with container.interpreting(path):
         settings, arrays = contents.settings, contents.arrays
         model = schema.unpack(settings["model"], arrays)
-        if KINDS[contents.kind] != (model.decoding.task == "regression"):
+        if model.decoding.task not in KINDS[contents.kind]:
             raise ValueError(f"a {contents.kind} cannot do {model.decoding.task}")
         recipe = Recipe(**{name: _setting(value) for name, value in settings["recipe"].items()})
         curves = {name: [*map(float, arrays[name])] for name in ("losses", "validation_losses")}

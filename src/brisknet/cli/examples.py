@@ -1,0 +1,53 @@
+"""Turns a training file into examples: inputs, targets, weights and groups."""
+
+import numpy as np
+
+from brisknet.cli import targets
+from brisknet.cli.roles import Roles
+from brisknet.files.reading import CsvFile
+from brisknet.model.cells import name_of
+from brisknet.model.table import Table
+from brisknet.training.data import Examples, gather_examples
+
+
+def read_examples(
+    file: CsvFile, roles: Roles, task: str | None, trust_target: bool, missing: tuple[str, ...]
+) -> tuple[Examples, bool, str]:
+    """The rows that have a target, whether the task is a regression, and why."""
+    names = [n for n in file.names if n not in roles.drop or n in (roles.weight, roles.group)]
+    table = file.table(names, as_text={*roles.categorical, roles.group or ""})
+    cells = dict(zip(names, table.data, strict=True))
+    reason = "as --task says"
+    if task is None:
+        inferred = [targets.infer_task(name, cells[name], missing) for name in roles.targets]
+        if len({task for task, _ in inferred}) > 1:
+            raise ValueError("Some targets look like classes, some like quantities. Give --task.")
+        task, reason = inferred[0][0], f"{inferred[0][1]}; --task overrides"
+    regression = task == "regression"
+    values, present = targets.read_targets(file, roles.targets, regression, missing)
+    inputs, rows = roles.inputs(table), targets.rows_with_targets(roles.targets, present)
+    y = Table([column[rows] for column in values], roles.targets)
+    if not trust_target:
+        for name, column in zip(roles.targets, y.data, strict=True):
+            _refuse_code(name, column)
+    weights = groups = None
+    if roles.weight is not None:
+        weights = targets.as_values(roles.weight, cells[roles.weight], missing)[rows]
+        if len(bad := rows[~(weights >= 0)]):
+            raise ValueError(f"Weight {roles.weight!r} is missing or negative in row {bad[0] + 1}.")
+    if roles.group is not None:
+        words = cells[roles.group]
+        groups = np.array([*map(name_of, words.values)], object)[words.codes[rows]]
+    return (
+        gather_examples(inputs[rows], y, regression, missing, weights, groups),
+        regression,
+        reason,
+    )
+
+
+def _refuse_code(name: str, target: np.ndarray) -> None:
+    if target.dtype != object and (code := targets.suspect_code(target)):
+        raise ValueError(
+            f"Target {name!r} holds {code}. If that means no value, give --missing "
+            f"{code.split()[0]}; if it is real, give --trust-target."
+        )
