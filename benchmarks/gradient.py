@@ -75,9 +75,8 @@ def with_jax(layers, X, Y):
 
 def best_over_threads(run):
     """Small problems can be faster on one thread, so peers get the better of the two."""
-    times = [seconds(run)]
+    times, before = [seconds(run)], torch.get_num_threads()
     with threadpool_limits(1):
-        before = torch.get_num_threads()
         torch.set_num_threads(1)
         times.append(seconds(run, budget=0.2, least=2))
     torch.set_num_threads(before)

@@ -98,7 +98,7 @@ class ThreadBackend:
     def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         split, most = self._both_ways
         weights, gradient = self._network.checked(weights), np.empty(self._network.n_weights)
-        job = Job(codes.GRADIENT, self._loss, weights, gradient, parts=self._engine.parts(split))
+        job = Job(codes.GRADIENT, self._loss, weights, gradient, self._engine.parts(split))
         loss = self._run(split, most, job)
         return loss, gradient if self._unit == 1 else gradient * self._unit
 
@@ -120,8 +120,8 @@ class ThreadBackend:
             self._loss,
             state,
             None,
+            self._engine.parts(split),
             np.array(settings._replace(share=settings.share * self._unit), np.float64),
-            parts=self._engine.parts(split),
             penalised=_exactly(penalised, dtype, size),
             order=np.empty(self.n_rows, np.int32),
             seed=seed,

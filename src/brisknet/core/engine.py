@@ -46,6 +46,7 @@ class Engine:
         self.dtype = dtype
         self.plan = layout.make_plan(n_columns, shapes, dtype)
         self._kernel, self._team = schedule.kernel(dtype), _team(dtype)
+        self._part_bytes = schedule.part_size(self.plan.n_weights) * dtype.itemsize
         self._scratch_bytes = self.plan.scratch_size * dtype.itemsize
 
     def rows(self, X: np.ndarray, scaling: np.ndarray | None) -> Rows:
@@ -71,10 +72,10 @@ class Engine:
 
     def parts(self, split: Split) -> np.ndarray:
         """The blocks' gradient buffers, for a job that this thread is about to run."""
-        size = layout.parts_size(self.plan, split) * self.dtype.itemsize
-        if len(_memory.parts) < size:
-            _memory.parts = np.zeros(size, np.uint8)
-        return _memory.parts
+        parts, size = _memory.parts, split.n_blocks * self._part_bytes + 64
+        if len(parts) < size:
+            parts = _memory.parts = np.zeros(size, np.uint8)
+        return parts
 
     def run(self, rows: Rows, split: Split, job: Job, n_threads: int) -> tuple[float, int]:
         """Return the job's summed loss and its faults."""

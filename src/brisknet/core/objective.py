@@ -9,6 +9,8 @@ from brisknet.core.backend import Backend, Dataset, ThreadBackend
 from brisknet.core.network import Network
 from brisknet.kernels.codes import LOSSES
 
+_FLOAT32 = np.dtype(np.float32)
+
 
 class Objective:
     """A network's loss on some rows, as a function of its weights.
@@ -59,7 +61,7 @@ class Objective:
         if not backend.row_weight > 0:
             raise ValueError("The rows' weights are all zero.")
         self.network, self.backend, self.alpha = network, backend, alpha
-        self.penalised = network.penalised()
+        self.penalised, self._share = network.penalised(), np.array(1 / backend.row_weight)
 
     def __call__(self, weights: ArrayLike) -> tuple[float, np.ndarray]:
         """The value and a fresh gradient: float32 for float32 weights, and otherwise float64."""
@@ -69,9 +71,9 @@ class Objective:
             penalty, slope = self._penalty(weights)
             loss += penalty
             gradient += slope
-        gradient *= 1 / self.backend.row_weight
-        if weights.dtype == np.float32:
-            gradient = gradient.astype(np.float32)
+        gradient *= self._share
+        if weights.dtype == _FLOAT32:
+            gradient = gradient.astype(_FLOAT32)
         return loss / self.backend.row_weight, gradient
 
     def loss(self, weights: ArrayLike) -> float:

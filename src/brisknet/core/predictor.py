@@ -92,7 +92,7 @@ class Predictor:
         split, n_threads = self._lone_row if len(X) == 1 else self._engine.split(len(X), 1)
         if n_threads > 1:
             n_threads = min(n_threads, threads.thread_count(n_jobs))
-        job = Job(mode, loss, self._weights, out, settings, choice, labels)
+        job = Job(mode, loss, self._weights, out, None, settings, choice, labels)
         _, faults = self._engine.run(rows, split, job, n_threads)
         if faults & codes.INFINITE_INPUT:
             raise ValueError("X holds an infinite value.")

@@ -8,7 +8,6 @@ import numpy as np
 
 from brisknet.kernels.codes import UNIT_FIELDS
 from brisknet.kernels.records import Layer, Member, Plan, Split
-from brisknet.kernels.schedule import part_size
 from brisknet.kernels.target import BLOCK_VECTORS, VECTOR_BYTES
 from brisknet.kernels.tile_pass import PACKED_COLUMNS, WIDE
 
@@ -33,7 +32,7 @@ def make_plan(
     lanes = VECTOR_BYTES // dtype.itemsize
     sizes = [size for _, shape in networks for size, _ in shape]
     # Wide layers outgrow the cache anyway. A long tile then makes fewer passes over their gradient.
-    tile_rows = 64 if max(sizes, default=0) <= WIDE else 256
+    tile_rows = 256 if max(sizes, default=0) > WIDE else 128 if WIDE < n_columns <= 1024 else 64
     stride = tile_rows + 64 // dtype.itemsize  # Not a power of two, which would share cache sets.
 
     def room(lines: int) -> int:
@@ -81,11 +80,6 @@ def make_plan(
     )
 
 
-def parts_size(plan: Plan, split: Split) -> int:
-    """How many numbers the blocks' gradient buffers need, with room to align them."""
-    return split.n_blocks * part_size(plan.n_weights) + 16
-
-
 def padded(weights: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
     """Weights for prediction, which reads them in whole vectors when it has a lone row."""
     return np.concatenate([*weights, np.zeros(16)], dtype=dtype)
@@ -101,7 +95,8 @@ def split_rows(n_rows: int, batch_rows: int, work: int, n_weights: int, tile_row
     """Cut each batch into a power of two of blocks. `work` is that of one row."""
     blocks = min(
         isqrt(batch_rows * work // _BLOCK_WORK),  # Both the blocks and their size grow.
-        batch_rows // (tile_rows if batch_rows < n_rows else 2 * tile_rows),
+        isqrt(batch_rows // 32),  # A gradient buffer costs as much as a few dozen rows.
+        max(batch_rows // (2 * tile_rows), 2),
         _PARTS_BYTES // (8 * n_weights + 1),
         _MOST_BLOCKS,
     )

@@ -93,10 +93,10 @@ class Job(NamedTuple):
     loss: int
     weights: Reals  # For ADAM, the whole state.
     out: Reals  # The mode decides its real type.
+    parts: Reals = None
     settings: Doubles = None  # ADAM: AdamSettings. UNITS: centres and scales. LARGEST: a logit.
     choice: int = 0  # SLOPES: the output. OUTPUTS and LARGEST: 1 makes two classes of one logit.
     labels: Doubles = None  # LARGEST: any 8 bytes for each class.
-    parts: Reals = None
     penalised: Reals = None
     order: Indices = None
     seed: int = 0
