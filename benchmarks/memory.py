@@ -1,5 +1,6 @@
 """Peak memory on top of the caller's, and time, for 16 columns. Linux only: it reads /proc."""
 
+import ctypes
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +17,7 @@ def megabytes(field):
 
 
 def extra(function):
+    ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be reused unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = megabytes("VmRSS")
     time, result = timed(function)

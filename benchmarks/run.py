@@ -18,14 +18,26 @@ PARTS = (
     "startup",
     "memory",
 )
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "TORCHINDUCTOR_FORCE_DISABLE_CACHES": "1",  # Its AVX-512 code would give wrong sums.
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--data", type=Path, help="a folder with tabular/, which `defaults` needs")
+    parser.add_argument("--avx2", action="store_true", help="hold us and the peers to AVX2")
     options = parser.parse_args()
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow NumPy down.
         os.environ.pop(name, None)
+    if options.avx2:
+        os.environ.update(AVX2)
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
 
     from brisknet.core.threads import thread_count
