@@ -156,7 +156,6 @@ def fit_decoding(
     names: Sequence[str] | None,
     regression: bool,
     weights: np.ndarray | None = None,
-    threshold: float | None = None,
 ) -> Decoding:
     names = None if names is None else tuple(names)
     if regression:
@@ -168,7 +167,7 @@ def fit_decoding(
                 f"The target has only one class, {classes[0].tolist()[0]!r}; a classifier "
                 "needs two."
             )
-        return Decoding("classification", names, tuple(classes), threshold=threshold)
+        return Decoding("classification", names, tuple(classes))
     for number, labels in enumerate(classes):
         if labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
             classes[number] = np.array([0, 1], labels.dtype)  # Even if one never occurs.
@@ -178,4 +177,4 @@ def fit_decoding(
                 f"{names[number] if names else number!r} "
                 f"has {len(labels)}. Train one model for each target."
             )
-    return Decoding("multilabel", names, tuple(classes), threshold=threshold)
+    return Decoding("multilabel", names, tuple(classes))
