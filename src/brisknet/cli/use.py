@@ -28,7 +28,7 @@ def _open(
     check_n_jobs(n_jobs)
     model = read_fit(model_path)[2].model
     if threshold is not None:
-        model = replace(model, decoding=replace(model.decoding, threshold=threshold))
+        model = model.with_threshold(threshold)
     options = replace(options, usual_decimal=model.encoding.file_decimal)
     return model, open_table(path, options, model.encoding.names or ())
 
@@ -41,8 +41,7 @@ def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
         if not file.has_header and len(file.names) != model.encoding.file_width:
             raise ValueError(
                 f"{file.path} has no header, so it needs the model's {len(columns)} inputs in "
-                "order, "
-                f"or the training file's columns, and not {len(file.names)}."
+                f"order, or the training file's columns, and not {len(file.names)}."
             )
         try:
             names = [file.names[number] for number in positions(wanted, file.names)]
@@ -63,11 +62,10 @@ def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
 def _count_out_of_range(model: Model, table: Table) -> np.ndarray:
     first = model.uncovered(table)
     if counts := Counter(first[first >= 0].tolist()):
-        names = [model.encoding.columns[number].name for number, _ in counts.most_common()]
+        names = [model.encoding.slot_columns[slot].name for slot, _ in counts.most_common()]
         notice(
             f"{counts.total():,} of {counted(len(table), 'row')} out of range: a value, "
-            "category or "
-            f"gap that training never covered, in {listed(names, 3)}."
+            f"category or gap that training never covered, in {listed(names, 3)}."
         )
     return first >= 0
 
@@ -135,8 +133,9 @@ def evaluate(
     table = _inputs(model, file, names)
     truths, present = targets.read_targets(file, names, decoding.task == "regression", missing)
     rows = targets.rows_with_targets(names, present)
-    outputs = scoring.model_outputs(model, table[rows], n_jobs)
-    _count_out_of_range(model, table[rows])
+    table = table[rows]
+    outputs = scoring.model_outputs(model, table, n_jobs)
+    _count_out_of_range(model, table)
     say(f"Scores on {counted(len(rows), 'row')} of {path}:")
     scoring.show_scores(
         replace(decoding, names=tuple(names)), [t[rows] for t in truths], {"network": outputs}

@@ -116,7 +116,7 @@ class MLPClassifier(ClassifierMixin, NetworkEstimator, ClassifierSettings):
     def _model(self) -> Model:
         model = super()._model()
         if model.decoding.threshold != self.threshold:  # It was set after the fit.
-            model = replace(model, decoding=replace(model.decoding, threshold=self.threshold))
+            model = model.with_threshold(self.threshold)
             self._adopt(replace(self._fit, model=model))
         return model
 

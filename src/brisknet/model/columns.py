@@ -100,9 +100,8 @@ def without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
     codes = [code for code in map(number_of, missing) if code is not None]
     if not codes:
         return numbers
-    like = (
-        numbers.dtype if numbers.dtype == np.float32 else np.float64
-    )  # -99.9 differs between them.
+    # A code such as -99.9 differs between the two float types.
+    like = np.float32 if numbers.dtype == np.float32 else np.float64
     return np.where(np.isin(numbers, np.array(codes, like)), np.nan, numbers)
 
 
@@ -143,8 +142,7 @@ def refuse_strays(name: str | int, kind: str, n_regular: int, strays: Sequence[A
     if strays and n_regular >= 8 * len(strays):
         raise ValueError(
             f"Column {name!r} holds {kind} and also {strays[0]!r:.60}. Correct that cell, "
-            "declare it "
-            "as a missing value, or declare the column categorical."
+            "declare it as a missing value, or declare the column categorical."
         )
 
 
@@ -164,8 +162,8 @@ def _as_dates(
         if len(orders) != 1 and (unclear or not orders):
             raise ValueError(
                 f"Column {name!r} holds dates such as {(unclear or values)[0]!r}, and does "
-                "not show "
-                "whether the day or the month comes first. Set the date order to 'dmy' or 'mdy'."
+                "not show whether the day or the month comes first. Set the date order to 'dmy' "
+                "or 'mdy'."
             )
         date_order = orders[0] if len(orders) == 1 else None
     return Column(name, "date", date_order=date_order)
@@ -201,8 +199,7 @@ def _as_category(name: str | int, cells: Words, missing: Collection[str]) -> Col
         if 2 * sum(counts[level] for level in levels) < total:
             warnings.warn(
                 f"Column {name!r} has too many different values, such as {common[-1]!r:.40}, "
-                "to learn "
-                "from as categories. If they are numbers or dates, convert them.",
+                "to learn from as categories. If they are numbers or dates, convert them.",
                 UserWarning,
                 stacklevel=2,
             )

@@ -11,7 +11,8 @@ import numpy as np
 
 from brisknet.model.cells import name_of
 from brisknet.model.columns import Column
-from brisknet.model.table import Words, listed
+from brisknet.model.intake import cells_of_array
+from brisknet.model.table import listed
 
 TASKS = ("regression", "classification", "multilabel")
 MAX_CLASSES = 10_000
@@ -90,9 +91,7 @@ def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def as_numbers(target: np.ndarray, name: str, missing: Collection[str]) -> np.ndarray:
-    target = target / np.timedelta64(1, "s") if target.dtype.kind == "m" else target
-    cells = target if target.dtype.kind in "biufM" else Words.of(target.tolist())
-    return Column(name).read(cells, missing)[0]
+    return Column(name).read(cells_of_array(target), missing)[0]
 
 
 def _gaps(target: np.ndarray, missing: Collection[str]) -> np.ndarray:
@@ -146,9 +145,8 @@ def _units(target: np.ndarray, weights: np.ndarray | None) -> tuple[float, float
     deviations = np.divide(target, size, dtype=np.float64)
     mean = np.average(deviations, weights=weights)
     deviations -= mean
-    return mean * size, np.sqrt(
-        np.average(np.square(deviations, out=deviations), weights=weights)
-    ) * size
+    variance = np.average(np.square(deviations, out=deviations), weights=weights)
+    return mean * size, np.sqrt(variance) * size
 
 
 def fit_decoding(

@@ -10,7 +10,7 @@ from brisknet.model.table import Cells, Table, Words, is_sparse, positions, unus
 CHUNK_CELLS = 1 << 20
 
 
-def _cells_of_array(column: np.ndarray) -> Cells:
+def cells_of_array(column: np.ndarray) -> Cells:
     if column.dtype.kind == "m":
         return column / np.timedelta64(1, "s")
     if column.dtype.kind == "c":
@@ -26,7 +26,7 @@ def _cells_of_series(series: Any) -> Cells:
         array = series.to_numpy()
         return series.cast(nw.Float64).to_numpy() if array.dtype == object else array
     if kind in (nw.Datetime, nw.Duration):
-        return _cells_of_array(series.to_numpy())
+        return cells_of_array(series.to_numpy())
     categorical = kind in (nw.Categorical, nw.Enum)
     if hasattr(native, "factorize"):  # pandas, whose columns can hold any object.
         try:
@@ -76,7 +76,7 @@ def as_table(X: Any, names: Sequence[str] | None = None) -> Table:
     sparse = is_sparse(X)
     X = X if sparse else _array(X)
     if X.dtype.names and X.ndim == 1:
-        return Table([_cells_of_array(X[name]) for name in X.dtype.names], X.dtype.names).select(
+        return Table([cells_of_array(X[name]) for name in X.dtype.names], X.dtype.names).select(
             names
         )
     if X.ndim != 2:
@@ -86,7 +86,7 @@ def as_table(X: Any, names: Sequence[str] | None = None) -> Table:
         )
     if X.dtype.kind in "biuf" or not X.shape[1]:
         return Table(X.tocsr() if sparse else X)
-    return Table([_cells_of_array(column) for column in (X.toarray() if sparse else X).T])
+    return Table([cells_of_array(column) for column in (X.toarray() if sparse else X).T])
 
 
 def pieces(

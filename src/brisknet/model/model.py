@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -45,14 +45,11 @@ class Model:
         return self._apply(self._slopes, X, n_jobs)
 
     def uncovered(self, X: Any) -> np.ndarray:
-        """(rows,) the number of a row's first column that training never covered, or -1."""
-        numbers = [
-            n for n, column in enumerate(self.encoding.columns) for _ in range(column.n_slots)
-        ]
+        """(rows,) the number of a row's first slot that training never covered, or -1."""
 
         def first(slots: np.ndarray) -> np.ndarray:
             cells = self.encoding.uncovered(slots)
-            return np.where(cells.any(axis=1), np.take(numbers, cells.argmax(axis=1)), -1)
+            return np.where(cells.any(axis=1), cells.argmax(axis=1), -1)
 
         return self._by_pieces(first, X)
 
@@ -61,6 +58,9 @@ class Model:
             return np.logical_or.reduce(self.encoding.uncovered(slots), axis=1)
 
         return self._by_pieces(flags, X)
+
+    def with_threshold(self, threshold: float | None) -> Model:
+        return replace(self, decoding=replace(self.decoding, threshold=threshold))
 
     def _values(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
         values = predictor.in_units(slots, n_jobs, self.decoding.units)
@@ -138,6 +138,5 @@ class Model:
         return (len(self.encoding.columns),) if self.encoding.is_plain else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            field.name: getattr(self, field.name) for field in fields(self)
-        }  # No compiled code.
+        """The plain data, without the cached predictors and their compiled code."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
