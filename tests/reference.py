@@ -1,6 +1,7 @@
 """The network's mathematics in plain float64 NumPy: the oracle for the kernels."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import expit, log_softmax, softmax
 
 from brisknet.kernels.codes import LEVEL, RAMP
@@ -29,8 +30,19 @@ def forward(network, X, weights=None):
     X = np.asarray(X, float)
     values = [X if network.units is None else expand(X, network.units)]
     for layer, (matrix, biases) in zip(network.layers, network.unpack(weights), strict=True):
-        values.append(ACTIVATIONS[layer.activation][0](values[-1] @ matrix + biases))
+        if layer.kind == "rbf":
+            apart = cdist(values[-1], matrix)
+            is_plain = layer.activation == "distance"
+            values.append(-apart if is_plain else np.exp(-0.5 * (apart / np.exp(biases)) ** 2))
+        else:
+            values.append(ACTIVATIONS[layer.activation][0](values[-1] @ matrix + biases))
     return values
+
+
+def distance_gradients(x, centres, rates):
+    """Both gradients of the sum of rate x squared distance / 2."""
+    pulls = (np.asarray(x, float)[:, None] - centres) * rates[..., None]
+    return pulls.sum(axis=1), -pulls.sum(axis=0)
 
 
 def loss_and_gradient(network, X, Y, loss, row_weights=None, alpha=0.0, weights=None):
@@ -45,7 +57,17 @@ def loss_and_gradient(network, X, Y, loss, row_weights=None, alpha=0.0, weights=
     else:
         losses, delta = np.logaddexp(0, out) - Y * out, expit(out) - Y
     total, delta, parts = row_weights @ losses.sum(axis=1), delta * row_weights[:, None], []
-    for i, (matrix, _) in reversed(list(enumerate(network.unpack(weights)))):
+    for i, (matrix, biases) in reversed(list(enumerate(network.unpack(weights)))):
+        if network.layers[i].kind == "rbf":
+            y, by_width = values[i + 1], []
+            if network.layers[i].activation == "distance":
+                rates = np.divide(delta, y, out=np.zeros_like(y), where=y != 0)
+            else:
+                rates = -delta * y / np.exp(2 * biases)
+                by_width = -(rates * cdist(values[i], matrix, "sqeuclidean")).sum(axis=0)
+            delta, by_centres = distance_gradients(values[i], matrix, rates)
+            parts = [by_centres.ravel(), by_width, *parts]
+            continue
         delta = delta * ACTIVATIONS[network.layers[i].activation][1](values[i + 1])
         parts = [(values[i].T @ delta + alpha * matrix).ravel(), delta.sum(axis=0), *parts]
         total += 0.5 * alpha * np.sum(matrix**2)

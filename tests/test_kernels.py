@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 import brisknet as bn
-from brisknet.core import engine, threads
+from brisknet.core import crew, threads
 from brisknet.core.predictor import Predictor
 from brisknet.kernels.codes import ACTIVATIONS, GAP, LEVEL, LOSSES, RAMP
 
@@ -161,28 +161,27 @@ def test_nan_past_the_last_row_or_left_in_scratch_stays_out(n_rows):
     network, X, Y = problem((18, 21, 3), 100, "float32")
     X[n_rows:] = Y[n_rows:] = np.nan
     check(network, X[:n_rows], Y[:n_rows])
-    engine._memory.tile[:] = engine._memory.parts[:] = 0xFF
+    crew.memory.scratch[:] = crew.memory.parts[:] = 0xFF
     check(network, X[:n_rows], Y[:n_rows])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="uses mprotect")
+def before_a_guard_page(array):
+    """A copy, past whose end any read crashes."""
+    if sys.platform != "linux":
+        pytest.skip("uses mprotect")
+    memory = np.frombuffer(mmap.mmap(-1, 17 * mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(memory[-mmap.PAGESIZE :].ctypes.data)
+    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
+    copy = memory[: -mmap.PAGESIZE][-array.nbytes :].view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy
+
+
 @pytest.mark.parametrize("n_columns", [1, 5, 17])
 def test_nothing_is_read_past_the_end_of_an_array(n_columns):
-    def at_page_end(array):
-        memory = np.frombuffer(mmap.mmap(-1, 17 * mmap.PAGESIZE), np.uint8)
-        guard = ctypes.c_void_p(memory[-mmap.PAGESIZE :].ctypes.data)
-        assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
-        copy = (
-            memory[-mmap.PAGESIZE - array.nbytes : -mmap.PAGESIZE]
-            .view(array.dtype)
-            .reshape(array.shape)
-        )
-        copy[:] = array
-        return copy
-
     network, X, Y = problem((n_columns, 21, 5), 33, "float32")
-    network.weights = at_page_end(network.weights)
-    check(network, at_page_end(X), at_page_end(Y))
+    network.weights = before_a_guard_page(network.weights)
+    check(network, before_a_guard_page(X), before_a_guard_page(Y))
 
 
 def test_dtype_and_memory_order_do_not_change_the_result():

@@ -87,7 +87,13 @@ def test_the_kernel_tests_pass_in_the_avx2_shape():
     assert python("-c", shape, **avx2).stdout.split() == ["32", "2"]
     files = [
         str(Path(__file__).with_name(name))
-        for name in ("test_kernels.py", "test_curvature.py", "test_solvers.py")
+        for name in (
+            "test_kernels.py",
+            "test_curvature.py",
+            "test_solvers.py",
+            "test_distances.py",
+            "test_rbf_layer.py",
+        )
     ]
     python("-m", "pytest", "-x", "-p", "no:cacheprovider", *files, **avx2)
 

@@ -28,6 +28,10 @@ SHUFFLED = (
         bn.MLPRegressor(solver="lbfgs"),
         bn.MLPRegressor(solver="bayes", max_iter=30),
         bn.MLPClassifier(solver="scg", loss="squared_error", max_iter=40),
+        bn.RBFClassifier(max_iter=40),
+        bn.RBFClassifier(hidden_layer_sizes=(32, 16), max_iter=40),
+        bn.RBFRegressor(max_iter=40),
+        bn.RBFRegressor(20, learn_metric=False, solver="lbfgs", max_iter=40),
     ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": SHUFFLED,

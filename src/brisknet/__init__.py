@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from brisknet.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from brisknet import report
+    from brisknet import rbf, report
     from brisknet.cluster.errors import ClusterError
     from brisknet.core.network import Network
     from brisknet.core.objective import Objective
     from brisknet.estimators.mlp import MLPClassifier, MLPRegressor
+    from brisknet.estimators.rbf import RBFClassifier, RBFRegressor
     from brisknet.estimators.search import CrossStoppingSearch
     from brisknet.model.container import ModelFileError
     from brisknet.persistence import load, save
@@ -25,7 +26,10 @@ __all__ = [
     "ModelFileError",
     "Network",
     "Objective",
+    "RBFClassifier",
+    "RBFRegressor",
     "load",
+    "rbf",
     "report",
     "save",
 ]
@@ -40,14 +44,16 @@ _HOMES = {
     "ModelFileError": "model.container",
     "Network": "core.network",
     "Objective": "core.objective",
+    "RBFClassifier": "estimators.rbf",
+    "RBFRegressor": "estimators.rbf",
     "load": "persistence",
     "save": "persistence",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "report":
-        return import_module("brisknet.report")
+    if name in ("rbf", "report"):
+        return import_module(f"brisknet.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'brisknet' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"brisknet.{_HOMES[name]}"), name)

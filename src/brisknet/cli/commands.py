@@ -58,6 +58,9 @@ def predict(
         float | None, option("The share that they should hold. Default 0.9.")
     ] = None,
     flag: Annotated[bool, option("Add a column that marks rows out of range.", "--flag")] = False,
+    novelty: Annotated[
+        bool, option("Add an RBF model's novelty score; above 1 is unusual.", "--novelty")
+    ] = False,
     threshold: Threshold = None,
     encoding: Encoding = None,
     separator: Separator = None,
@@ -77,6 +80,7 @@ def predict(
         probabilities,
         0.9 if interval and coverage is None else coverage,
         flag,
+        novelty,
         threshold,
         jobs,
     )

@@ -108,6 +108,11 @@ def train(
     speeds: Annotated[
         str | None, option("For plan: one set of workers' speeds, such as 2,1,1.")
     ] = None,
+    model: Annotated[str, option("mlp, or rbf for a network of centres.")] = "mlp",
+    centers: Annotated[int | None, option("For rbf: the number of Gaussians.", min=1)] = None,
+    learn_metric: Annotated[
+        bool, option("For rbf: learn how much each input counts in a distance.")
+    ] = True,
     hidden: Annotated[
         list[str] | None,
         option(
@@ -159,8 +164,13 @@ def train(
     layers = [searching.layer_sizes(text) for text in hidden or ()]
     if time is not None and holdout not in (None, "tail"):
         raise ValueError("--time holds out the last rows. Leave --holdout out.")
+    if centers is not None and any(layers):
+        raise ValueError("With --hidden, each class has one centre. Leave --centers out.")
     settings: dict[str, Any] = {
-        "hidden_layer_sizes": layers[0] if len(layers) == 1 else None,
+        "hidden_layer_sizes": layers[0] if len(layers) == 1 else () if model == "rbf" else None,
+        "model": model,
+        "n_centers": centers,
+        "learn_metric": learn_metric,
         "activation": activation,
         "output_activation": output_activation,
         "init": init,

@@ -79,6 +79,7 @@ def predict(
     probabilities: bool,
     coverage: float | None,
     flag: bool,
+    novelty: bool,
     threshold: float | None,
     n_jobs: int | None,
 ) -> None:
@@ -108,6 +109,8 @@ def predict(
                 f"p({name}={pair[1]})" for name, pair in zip(header, decoding.classes, strict=True)
             ]
         columns += list(model.predict_proba(table, n_jobs).round(10).T)
+    if novelty:
+        header, columns = [*header, "novelty"], [*columns, model.novelty(table, n_jobs).round(4)]
     outside = _count_out_of_range(model, table)
     if flag:
         header, columns = [*header, "out_of_range"], [*columns, outside.astype(int)]

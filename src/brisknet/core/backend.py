@@ -64,6 +64,8 @@ def _exactly(array: np.ndarray | None, dtype: np.dtype | type, *shape: int) -> n
 
 
 def check_curvature_size(network: Network) -> None:
+    if network.has_centres:
+        raise ValueError("Solvers 'lm' and 'bayes' cannot train an RBF layer. Use 'lbfgs'.")
     if network.n_weights > MAX_CURVATURE_WEIGHTS or network.n_outputs > MAX_CURVATURE_OUTPUTS:
         raise ValueError(
             f"Solvers 'lm' and 'bayes' factor a matrix of all pairs of weights, so they take up to "

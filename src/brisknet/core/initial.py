@@ -17,10 +17,13 @@ def zeros(network: Network, rng: np.random.Generator) -> np.ndarray:
 
 def glorot(network: Network, rng: np.random.Generator) -> np.ndarray:
     weights = rng.uniform(-1, 1, network.n_weights)
-    for matrix, biases in network.unpack(weights):
-        bound = np.sqrt(6 / sum(matrix.shape))
-        matrix *= bound
-        biases *= bound
+    for layer, (matrix, biases) in zip(network.layers, network.unpack(weights), strict=True):
+        if layer.kind == "rbf":  # Centres within -1 to 1, and widths that reach across that.
+            biases[:] = np.log(matrix.shape[1]) / 2
+        else:
+            bound = np.sqrt(6 / sum(matrix.shape))
+            matrix *= bound
+            biases *= bound
     return weights
 
 
@@ -31,6 +34,8 @@ def nguyen_widrow(
 
     `ranges` is (input units, 2): the least and the greatest value of each; by default -1 and 1.
     """
+    if network.has_centres:
+        raise ValueError("Nguyen and Widrow's weights are for dense layers. Use init='glorot'.")
     weights = rng.uniform(-1, 1, network.n_weights)
     *hidden, (matrix, biases) = network.unpack(weights)
     matrix /= 2

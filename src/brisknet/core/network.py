@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,16 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from brisknet.core.initial import INITS
-from brisknet.kernels.codes import ACTIVATIONS, GAP, LEVEL, RAMP, UNIT_FIELDS
+from brisknet.kernels.codes import ACTIVATIONS, GAP, LEVEL, RADIAL, RAMP, UNIT_FIELDS
 
 MAX_WEIGHTS = 100_000_000
 MAX_UNITS = 1_000_000
 
 
 class Layer(NamedTuple):
-    kind: str
+    kind: str  # "dense" or "rbf".
     size: int
     activation: str
+
+    def n_weights(self, n_inputs: int) -> int:
+        return (n_inputs + (self.activation != "distance")) * self.size
 
 
 def float_type(dtype: DTypeLike) -> np.dtype:
@@ -32,13 +34,15 @@ def float_type(dtype: DTypeLike) -> np.dtype:
 
 
 class Network:
-    """A multilayer perceptron.
+    """Dense and RBF layers, in any order.
 
     Parameters
     ----------
     sizes : sequence of int
         The number of input columns, then the size of each layer.
-    activation, output_activation : {"relu", "tanh", "logistic", "identity"}
+    activation, output_activation : {"relu", "tanh", "logistic", "identity", "distance", "gaussian"}
+        The last two make an RBF layer, whose units give minus their distance d from a centre, or
+        exp(-d^2 / (2 width^2)). `activation` may be a list, with one for each hidden layer.
     units : array of shape (n_units, 6), optional
         A first stage that expands the columns into bins, one-hot levels and gap flags, as
         docs/model-file.md describes. Without it the columns feed the first layer.
@@ -52,7 +56,8 @@ class Network:
     Attributes
     ----------
     weights : ndarray
-        For each layer in turn, its (inputs, outputs) matrix row by row, then its biases.
+        For each layer in turn, its (inputs, outputs) matrix row by row, then its biases. An RBF
+        layer has its (centres, inputs) matrix, and a Gaussian one then its widths' logarithms.
     """
 
     def __init__(
@@ -72,18 +77,16 @@ class Network:
         hidden = [activation] * (len(sizes) - 2) if isinstance(activation, str) else activation
         activations = [*hidden, output_activation]
         for name in activations:
-            if name not in ACTIVATIONS:
-                raise ValueError(
-                    f"Unknown activation {name!r}. Use one of {', '.join(ACTIVATIONS)}."
-                )
+            if name not in (known := ACTIVATIONS | RADIAL):
+                raise ValueError(f"Unknown activation {name!r}. Use one of {', '.join(known)}.")
         self.n_columns = int(sizes[0])
         self.layers = tuple(
-            Layer("dense", int(size), name)
+            Layer("rbf" if name in RADIAL else "dense", int(size), name)
             for size, name in zip(sizes[1:], activations, strict=True)
         )
         self.dtype = float_type(dtype)
         self.units = None if units is None else _checked_units(units, self.n_columns)
-        self.n_weights = sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.widths))
+        self.n_weights = sum(map(Layer.n_weights, self.layers, self.widths))
         if self.n_weights > MAX_WEIGHTS or sum(self.widths) > MAX_UNITS:
             raise ValueError(
                 f"This network has {self.n_weights:,} weights and {sum(self.widths):,} units; the "
@@ -106,6 +109,10 @@ class Network:
     def n_outputs(self) -> int:
         return self.layers[-1].size
 
+    @property
+    def has_centres(self) -> bool:
+        return any(layer.kind == "rbf" for layer in self.layers)
+
     def checked(self, weights: ArrayLike) -> np.ndarray:
         """A weight vector as the kernels take it."""
         weights = np.ascontiguousarray(weights, self.dtype)
@@ -119,18 +126,19 @@ class Network:
         return network
 
     def unpack(self, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Views of each layer's matrix and biases in a flat vector."""
+        """Views of each layer's matrix and biases, or centres and log widths, in a flat vector."""
         at = 0
-        for n_in, n_out in pairwise(self.widths):
-            block = weights[at : at + (n_in + 1) * n_out].reshape(n_in + 1, n_out)
-            yield block[:-1], block[-1]
+        for layer, n_in in zip(self.layers, self.widths, strict=False):
+            block, size = weights[at : at + layer.n_weights(n_in)], n_in * layer.size
+            shape = (n_in, layer.size) if layer.kind == "dense" else (layer.size, n_in)
+            yield block[:size].reshape(shape), block[size:]
             at += block.size
 
     def penalised(self) -> np.ndarray:
-        """1 for each weight that penalties shrink, and 0 for each bias."""
-        mask = np.ones(self.n_weights, self.dtype)
-        for _, biases in self.unpack(mask):
-            biases[:] = 0
+        """1 for each weight that penalties shrink, and 0 for each bias, centre and width."""
+        mask = np.zeros(self.n_weights, self.dtype)
+        for layer, (matrix, _) in zip(self.layers, self.unpack(mask), strict=True):
+            matrix[:] = layer.kind == "dense"
         return mask
 
     def predict(self, X: ArrayLike, n_jobs: int | None = None) -> np.ndarray:

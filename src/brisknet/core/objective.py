@@ -27,7 +27,7 @@ class Objective:
         With one output, or for class numbers under softmax, also (rows,).
     loss : {"squared_error", "softmax_cross_entropy", "binary_cross_entropy"}
         Squared error is half the sum over the outputs. The cross-entropies take logits, so the
-        network's output activation must be "identity".
+        network's output activation must be "identity" or "distance".
     sample_weight : array of shape (rows,), optional
     alpha : float
     n_jobs : int, optional
@@ -156,8 +156,10 @@ def _checked_data(
 
 
 def _check_probabilities(network: Network, Y: np.ndarray, loss: str) -> None:
-    if network.layers[-1].activation != "identity":
-        raise ValueError(f"{loss} takes logits: give the network output_activation='identity'.")
+    if network.layers[-1].activation not in ("identity", "distance"):
+        raise ValueError(
+            f"{loss} takes logits: its output_activation must be 'identity' or 'distance'."
+        )
     softmax = loss == "softmax_cross_entropy"
     if softmax and network.n_outputs == 1:
         raise ValueError("Softmax needs two or more outputs. With one, use binary_cross_entropy.")

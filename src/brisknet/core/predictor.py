@@ -8,7 +8,7 @@ from brisknet.core import threads
 from brisknet.core.engine import Engine, plan_for
 from brisknet.core.network import Network
 from brisknet.kernels import codes, layout
-from brisknet.kernels.records import Job
+from brisknet.kernels.records import Job, Layer
 
 
 class Predictor:
@@ -80,6 +80,17 @@ class Predictor:
             X, n_jobs, codes.UNITS, np.empty((len(X), self._n_outputs)), settings=units
         )
 
+    def peaks(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Each row's largest output."""
+        return self._run(X, n_jobs, codes.PEAK, np.empty(len(X), self._dtype))
+
+    def features(self, X: np.ndarray, n_jobs: int | None, layer: int) -> np.ndarray:
+        """The inputs of one layer of a lone network."""
+        layers = self._engine.plan.layers
+        choice = range(len(layers))[layer]
+        out = np.empty((len(X), Layer(*layers[choice]).n_in), self._dtype)
+        return self._run(X, n_jobs, codes.FEATURES, out, choice=choice)
+
     def slopes(self, X: np.ndarray, n_jobs: int | None, output: int) -> np.ndarray:
         """The derivative of one raw output by each column."""
         out, choice = np.empty(X.shape, self._dtype), range(self._n_outputs)[output]
@@ -97,15 +108,13 @@ class Predictor:
         labels: np.ndarray | None = None,
     ) -> np.ndarray:
         rows = self._engine.rows(X, self._scaling)
-        split, n_threads = (
+        split, most = (
             self._lone_row
             if len(X) == 1
             else self._engine.split(len(X), 1, training=self._training)
         )
-        if n_threads > 1:
-            n_threads = min(n_threads, threads.thread_count(n_jobs))
         job = Job(mode, loss, self._weights, out, None, settings, choice, labels)
-        _, faults = self._engine.run(rows, split, job, n_threads)
+        _, faults = self._engine.run(rows, split, job, threads.limited(most, n_jobs))
         if faults & codes.INFINITE_INPUT:
             raise ValueError("X holds an infinite value.")
         if faults:

@@ -43,6 +43,11 @@ def thread_count(n_jobs: int | None) -> int:
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
+def limited(most: int, n_jobs: int | None) -> int:
+    """The threads for a call that repays `most`. A small one need not count the cores."""
+    return min(most, thread_count(n_jobs)) if most > 1 else 1
+
+
 class _Helper:
     """A thread that sleeps until it is rung, then calls `serve`."""
 

@@ -16,6 +16,7 @@ from brisknet.training.record import Fit
 
 
 class NetworkEstimator(BaseEstimator, Settings):
+    _family: ClassVar[str]
     _regression: ClassVar[bool]
     _fit: Fit
 
@@ -76,7 +77,8 @@ class NetworkEstimator(BaseEstimator, Settings):
         return self._adopt(fit_one_epoch(recipe, examples, self._regression, previous, classes))
 
     def _recipe(self) -> Recipe:
-        return Recipe(**{field.name: getattr(self, field.name) for field in fields(self)})
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Recipe(**{"hidden_layer_sizes": (), **own}, model=self._family)
 
     def _examples(
         self, recipe: Recipe, previous: Fit | None, X: Any, y: Any, weights: Any, groups: Any = None

@@ -35,7 +35,7 @@ class CrossStoppingSearch(MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : MLPClassifier or MLPRegressor
+    estimator : an MLP or RBF classifier or regressor
         Its `max_iter` bounds the epochs. The folds replace its hold-out.
     param_grid : dict of lists, or a list of those, optional
         By default, six or more candidates for this data, which vary what the estimator leaves
@@ -120,8 +120,8 @@ class CrossStoppingSearch(MetaEstimatorMixin, BaseEstimator):
         """Time each worker on short fits. The result's `estimate` predicts an exhaustive search."""
         return forecast(*self._arguments(X, y, sample_weight, groups))
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self._fitted().predict(X)
+    def predict(self, X: Any, **options: Any) -> np.ndarray:
+        return self._fitted().predict(X, **options)
 
     @_estimator_has("jacobian")
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +141,10 @@ class CrossStoppingSearch(MetaEstimatorMixin, BaseEstimator):
     @_estimator_has("jacobian")
     def jacobian(self, X: Any) -> np.ndarray:
         return self._fitted().jacobian(X)
+
+    @_estimator_has("novelty")
+    def novelty(self, X: Any) -> np.ndarray:
+        return self._fitted().novelty(X)
 
     def out_of_range(self, X: Any) -> np.ndarray:
         return self._fitted().out_of_range(X)
@@ -162,7 +166,7 @@ class CrossStoppingSearch(MetaEstimatorMixin, BaseEstimator):
         estimator, scoring, cv = self.estimator, self.scoring, self.cv
         if not isinstance(estimator, NetworkEstimator):
             raise ValueError(
-                f"estimator must be an MLPClassifier or MLPRegressor, not {estimator!r}."
+                f"estimator must be one of brisknet's MLP or RBF estimators, not {estimator!r}."
             )
         own = {name: getattr(self, name) for name in ("n_jobs", "random_state", "verbose")}
         recipe = replace(estimator._recipe(), **{k: v for k, v in own.items() if v is not None})

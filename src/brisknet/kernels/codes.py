@@ -2,6 +2,9 @@
 
 IDENTITY, RELU, TANH, LOGISTIC = range(4)
 ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOGISTIC}
+# These make a layer an RBF layer.
+DISTANCE, GAUSSIAN = 4, 5
+RADIAL = {"distance": DISTANCE, "gaussian": GAUSSIAN}
 
 # Each loss has a link, which turns raw outputs into predictions: none, softmax, logistic.
 SQUARED_ERROR, SOFTMAX, BINARY = range(3)
@@ -16,7 +19,7 @@ RAMP, LEVEL, GAP = range(3)
 UNIT_FIELDS = ("kind", "column", "origin", "slope", "low", "high")
 
 # What a job computes. Those up to ADAM read targets; the others write a result for each row.
-LOSS, GRADIENT, CURVATURE, ADAM, SCALED, OUTPUTS, UNITS, LARGEST, SLOPES = range(9)
+LOSS, GRADIENT, CURVATURE, ADAM, SCALED, OUTPUTS, UNITS, LARGEST, SLOPES, PEAK, FEATURES = range(11)
 
 # Faults that a job reports.
 INFINITE_INPUT, OVERFLOW = 1, 2

@@ -75,7 +75,7 @@ def add_curvature(
     seeds, weights = tile + right_at, tile + plan.row_weights_at
     for column in range(top.n_out):  # Each gets a copy of the layers, and turns it into deltas.
         copy = tile + (copies_at + column * copy_size - first.out_at)
-        tiles.pack(tile + first.out_at, 1, copy_size, 0, copy + first.out_at)
+        tiles.pack(tile + first.out_at, 1, copy_size, 0, 1, copy + first.out_at, 0)
         predicted = copy + top.out_at
         outputs.link(predicted, top.n_out, width, stride, job.loss)
         _seed(seeds, predicted, weights, column, top.n_out, width, stride, job.loss)

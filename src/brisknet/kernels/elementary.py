@@ -32,8 +32,8 @@ def _split_exp(g: Emitter, x: Value, rate: int) -> tuple[Value, Value]:
     return g.from_bits(g.bits(shifted) << fraction), series * rest
 
 
-def exp_negative(g: Emitter, x: Value) -> Value:
-    """exp(x) for x <= 0. The floor gives an exponent field of 0, so it underflows to exactly 0."""
+def exp(g: Emitter, x: Value) -> Value:
+    """exp(x) for x < 80. The floor gives an exponent field of 0, so it underflows to exactly 0."""
     scale, rest = _split_exp(g, g.at_least(x, -_float_format(g)[1] * _LN2), 1)
     return g.fma(scale, rest, scale)
 
@@ -58,7 +58,7 @@ def tanh(g: Emitter, x: Value) -> Value:
 
 def logistic(g: Emitter, x: Value) -> tuple[Value, Value]:
     """The logistic function, and 1 + exp(-|x|), which cross-entropy needs too."""
-    e = exp_negative(g, -abs(x))
+    e = exp(g, -abs(x))
     total = e + 1
     return g.select(x > 0, 1, e) / total, total
 

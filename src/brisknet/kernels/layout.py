@@ -6,15 +6,16 @@ from math import isqrt
 
 import numpy as np
 
-from brisknet.kernels.codes import UNIT_FIELDS
+from brisknet.kernels.codes import DISTANCE, UNIT_FIELDS
 from brisknet.kernels.records import Layer, Member, Plan, Split
 from brisknet.kernels.target import BLOCK_VECTORS, VECTOR_BYTES
 from brisknet.kernels.tile_pass import PACKED_COLUMNS, WIDE
+from brisknet.kernels.tiles import squares_after
 
 # Work is counted in multiply-adds; a fast core does about 100,000 in a microsecond.
 _BLOCK_WORK = 400_000  # A block costs a gradient buffer and a hand-over between cores.
-_CALL_WORK = 4_000_000_000  # The most between two chances to notice Ctrl-C.
-_TASK_WORK = _CALL_WORK // 8
+CALL_WORK = 4_000_000_000  # The most between two chances to notice Ctrl-C.
+_TASK_WORK = CALL_WORK // 8
 _MOST_BLOCKS = 64
 _PARTS_BYTES = 1 << 27
 
@@ -33,7 +34,8 @@ def make_plan(
     lanes = VECTOR_BYTES // dtype.itemsize
     sizes = [size for _, shape in networks for size, _ in shape]
     # Wide layers outgrow the cache anyway. A long tile then makes fewer passes over their gradient.
-    long_tiles = long_tiles or max(sizes, default=0) > WIDE
+    dense = [size for _, shape in networks for size, code in shape if code < DISTANCE]
+    long_tiles = long_tiles or max(dense, default=0) > WIDE
     tile_rows = 256 if long_tiles else 128 if WIDE < n_columns <= 1024 else 64
     stride = tile_rows + 64 // dtype.itemsize  # Not a power of two, which would share cache sets.
 
@@ -47,16 +49,17 @@ def make_plan(
     for units, shape in networks:
         first_unit, n_units = sum(map(len, tables)), 0 if units is None else len(units)
         members.append(Member(len(layers), len(layers) + len(shape), first_unit, n_units))
-        n_in, in_at = n_columns, 0
+        n_in, in_at, squares = n_columns, 0, 0
         if units is not None:
             tables.append(units)
             n_in, in_at = n_units, room(n_columns)
         for n_outputs, activation in shape:
-            out_at = in_at + room(n_in)
+            out_at = in_at + squares + room(n_in)
             layers.append(Layer(n_in, n_outputs, activation, n_weights, in_at, out_at))
-            n_weights += (n_in + 1) * n_outputs
+            n_weights += (n_in + (activation != DISTANCE)) * n_outputs
             n_in, in_at = n_outputs, out_at
-        end = max(end, in_at + room(n_in))
+            squares = squares_after(n_in, stride) * (activation >= DISTANCE)
+        end = max(end, in_at + squares + room(n_in))
     row_weights_at = end + room(n_outputs)
     panel_at = row_weights_at + 2 * stride
     strips = [(layer.n_in + 1) * PACKED_COLUMNS for layer in layers if layer.n_out > WIDE]
@@ -105,9 +108,9 @@ def split_rows(n_rows: int, batch_rows: int, work: int, n_sums: int, tile_rows: 
     )
     blocks = 1 << (max(blocks, 1).bit_length() - 1)
     block_rows = -(-batch_rows // blocks)
-    rounds = -(-block_rows // min(max(_TASK_WORK // work, tile_rows), _CALL_WORK // work + 16))
+    rounds = -(-block_rows // min(max(_TASK_WORK // work, tile_rows), CALL_WORK // work + 16))
     task_rows = round_up(-(-block_rows // max(rounds, 1)), 16)
-    tasks_per_call = _CALL_WORK // max(task_rows * work, 1) + 1
+    tasks_per_call = CALL_WORK // max(task_rows * work, 1) + 1
     return Split(
         batch_rows, -(-n_rows // max(batch_rows, 1)), blocks, rounds, task_rows, tasks_per_call
     )

@@ -7,7 +7,7 @@ from numba import types
 
 from brisknet.kernels.bridge import routine
 from brisknet.kernels.codes import BINARY, LOGISTIC, RELU, SOFTMAX, SQUARED_ERROR, TANH
-from brisknet.kernels.elementary import exp_negative, log, logistic, times_slope
+from brisknet.kernels.elementary import exp, log, logistic, times_slope
 from brisknet.kernels.emitter import Emitter, Value, Variable
 from brisknet.kernels.shuffles import total
 from brisknet.kernels.tiles import places
@@ -29,7 +29,7 @@ def _softmax(
         gap = g.load(tile + place) - peak.value
         if targets is not None:
             loss.value -= g.load(targets + place) * gap
-        e = exp_negative(g, gap)
+        e = exp(g, gap)
         mass.value += e
         g.store(tile + place, e)
     return 1 / mass.value, loss.value + log(g, mass.value)
@@ -125,7 +125,7 @@ def pair_up(g: Emitter, tile: Value, width: Value, stride: Value, base: Value) -
 
 @routine()
 def largest(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) -> None:
-    """Write the number of each row's first largest line over the first line."""
+    """Write the number of each row's first largest line over the first, and its value below."""
     for at in g.range(width, g.lanes):
         peak, best = Variable(g.load(tile + at)), Variable(g.splat(0))
         for line in g.range(lines, start=1):
@@ -133,3 +133,4 @@ def largest(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) 
             best.value = g.select(y > peak.value, line, best.value)
             peak.value = g.at_least(peak.value, y)
         g.store(tile + at, best.value)
+        g.store(tile + (stride + at), peak.value)

@@ -1,6 +1,6 @@
 """The register-blocked product under the forward pass, the backward pass and the gradient."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from brisknet.kernels import tiles
 from brisknet.kernels.bridge import Address, inline, routine
@@ -12,24 +12,25 @@ from brisknet.kernels.target import BLOCK_ROWS, BLOCK_VECTORS
 
 # How a block leaves its registers. An activation's own code multiplies by its slope at the old
 # content of c; for IDENTITY that is a plain store.
-STORE, RECTIFY, ADD = IDENTITY, 4, 5
+STORE, RECTIFY, ADD = IDENTITY, -1, -2
 
 _THIN_BLOCK_ROWS = 8  # One vector wide, it takes this many sums to keep the multipliers busy.
-_SHAPES = [
-    (height, width)
-    for width in range(1, BLOCK_VECTORS + 1)
-    for height in range(1, (_THIN_BLOCK_ROWS if width == 1 else BLOCK_ROWS) + 1)
-]
+
+Cell = tuple[int, int]
 
 
 def block(
     g: Emitter,
-    shape: tuple[int, int],
+    shape: Cell,
     steps: Iterator[Value],
     left: Callable[[int, Value], Value],
     right: Callable[[int, Value], Value],
-) -> dict[tuple[int, int], Value]:
-    """Sum left(i, k) * right(j, k) over the steps k, with one register for each (i, j)."""
+    factors: Callable[[Cell, Value, Value], tuple[Value, Value]] = lambda _, x, y: (x, y),
+) -> dict[Cell, Value]:
+    """Sum left(i, k) * right(j, k) over the steps k, with one register for each (i, j).
+
+    `factors` may turn each such pair into another before it is multiplied.
+    """
     n_left, n_right = shape
     sums = {(i, j): Variable(g.splat(0)) for i in range(n_left) for j in range(n_right)}
     for k in steps:
@@ -37,7 +38,7 @@ def block(
         for i in range(n_left):
             x = left(i, k)
             for j, y in enumerate(rights):
-                sums[i, j].value = g.fma(x, y, sums[i, j].value)
+                sums[i, j].value = g.fma(*factors((i, j), x, y), sums[i, j].value)
     return {cell: total.value for cell, total in sums.items()}
 
 
@@ -51,8 +52,38 @@ def _pieces(g: Emitter, count: Value, most: Operand) -> Iterator[tuple[Value, Va
         position.value = start + size
 
 
-def _finish(g: Emitter, sums: list[Value], places: list[Value], how: Value) -> None:
-    for case in g.cases(how, (STORE, RELU, TANH, LOGISTIC, RECTIFY, ADD)):
+def blocks(
+    g: Emitter,
+    rows: Value,
+    columns: Value,
+    write: Callable[[Value, Value, Cell], None],
+    largest: Cell = (BLOCK_ROWS, BLOCK_VECTORS),
+    thin_rows: int = _THIN_BLOCK_ROWS,
+) -> None:
+    """Cover a result with blocks. `write` gets a first row and column, and rows by vectors."""
+    most_rows, most_vectors = largest
+    shapes = [
+        16 * height + width
+        for width in range(1, most_vectors + 1)
+        for height in range(1, (thin_rows if width == 1 else most_rows) + 1)
+    ]
+    for vector, width in _pieces(g, (columns + (g.lanes - 1)) // g.lanes, most_vectors):
+        tallest = g.select(width.equals(1), g.integer(thin_rows), most_rows)
+        for row, height in _pieces(g, rows, tallest):
+            for case in g.cases(height * 16 + width, shapes):
+                write(row, vector * g.lanes, divmod(case, 16))
+
+
+def finish(
+    g: Emitter,
+    cells: dict[Cell, Value],
+    c: Value,
+    c_row: Value,
+    how: Value,
+    ways: Sequence[int] = (STORE, RELU, TANH, LOGISTIC, RECTIFY, ADD),
+) -> None:
+    sums, places = cells.values(), [c + (i * c_row + j * g.lanes) for i, j in cells]
+    for case in g.cases(how, ways):
         if case == ADD:  # Rows of c may overlap by zeros, so read them all before writing any.
             results = [x + g.load(place) for x, place in zip(sums, places, strict=True)]
         for i, (x, place) in enumerate(zip(sums, places, strict=True)):
@@ -84,23 +115,18 @@ def product(
     `a` is read a number at a time with any strides, so weights need no packing.
     """
 
-    def write(height: int, width: int, a: Value, b: Value, c: Value) -> None:
+    def write(row: Value, column: Value, shape: Cell) -> None:
+        left, right, corner = a + row * a_row, b + column, c + (row * c_row + column)
         sums = block(
             g,
-            (height, width),
+            shape,
             g.range(depth),
-            lambda i, k: g.splat(a[i * a_row + k * a_column]),
-            lambda j, k: g.load(b + (k * b_row + j * g.lanes)),
+            lambda i, k: g.splat(left[i * a_row + k * a_column]),
+            lambda j, k: g.load(right + (k * b_row + j * g.lanes)),
         )
-        _finish(g, list(sums.values()), [c + (i * c_row + j * g.lanes) for i, j in sums], how)
+        finish(g, sums, corner, c_row, how)
 
-    for vector, width in _pieces(g, (columns + (g.lanes - 1)) // g.lanes, BLOCK_VECTORS):
-        column = vector * g.lanes
-        tallest = g.select(width.equals(1), g.integer(_THIN_BLOCK_ROWS), BLOCK_ROWS)
-        for row, height in _pieces(g, rows, tallest):
-            corners = a + row * a_row, b + column, c + (row * c_row + column)
-            for case in g.cases(height * 16 + width, [16 * h + w for h, w in _SHAPES]):
-                write(*divmod(case, 16), *corners)
+    blocks(g, rows, columns, write)
 
 
 @routine()

@@ -116,7 +116,8 @@ class Job(NamedTuple):
     out: Reals  # The mode decides its real type.
     parts: Reals = None
     settings: Doubles = None  # ADAM: AdamSettings. UNITS: centres and scales. LARGEST: a logit.
-    choice: int = 0  # SLOPES: the output. OUTPUTS and LARGEST: 1 makes two classes of one logit.
+    # SLOPES: the output. FEATURES: the layer. OUTPUTS and LARGEST: 1 makes a pair of one logit.
+    choice: int = 0
     labels: Doubles = None  # LARGEST: any 8 bytes for each class.
     penalised: Reals = None
     order: Indices = None
@@ -132,6 +133,49 @@ class Call(NamedTuple):
     job: Job
     board: Annotated[Any, types.int64]
     scratch: Reals  # For all the threads, with a cache line to spare.
+    n_threads: int
+
+
+class Matrix(NamedTuple):
+    at: Reals
+    row: int  # The steps between rows, and between columns.
+    column: int
+
+
+class Cut(NamedTuple):
+    """Tasks in a grid, each `height` rows of a result by `width` rows of the other matrix."""
+
+    n_tasks: int
+    n_across: int
+    height: int
+    width: int
+
+
+class DistanceSplit(NamedTuple):
+    n_blocks: int
+    tasks_per_call: int
+    work: int
+    n_rows: int
+    n_centres: int
+    n_columns: int
+    rows_at_once: int
+    first: Cut  # Of the distances, or of the gradient by x.
+    second: Cut  # Of the gradient by the centres.
+
+
+class DistanceCall(NamedTuple):
+    """Without `slopes` it writes the distances. With them it reads those, and writes gradients."""
+
+    split: DistanceSplit
+    x: Matrix
+    centres: Matrix
+    slopes: Matrix
+    distances: Reals
+    sign: int
+    by_x: Reals  # A matrix for each part of the sums.
+    by_centres: Reals
+    board: Annotated[Any, types.int64]
+    scratch: Reals
     n_threads: int
 
 

@@ -1,9 +1,7 @@
-"""The kernel's entry point: threads share a job's tasks through a board of atomic counters.
+"""The entry point of the networks' kernel, and what each of a job's tasks does.
 
-A job is a series of phases of `n_blocks` tasks each: one for each round of rows or, in an Adam
-epoch, the shuffle and then each batch's rounds and update. A phase starts when the one before is
-done. Any thread may take any task, and may join or leave between tasks, so none waits for one that
-has not started, and the result does not depend on who did what.
+A job has a phase for each round of rows or, in an Adam epoch, for the shuffle and then for each
+batch's rounds and update.
 """
 
 from collections.abc import Callable
@@ -14,16 +12,11 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from brisknet.kernels import codes, processor, team, tiles, updates
+from brisknet.kernels import codes, tasks, team, tiles, updates
 from brisknet.kernels.bridge import Address, Pointer, aligned, inline, present, recast
 from brisknet.kernels.compiler import compile_kernel
-from brisknet.kernels.records import Call, Job, Plan, Rows, Split, numba_type
+from brisknet.kernels.records import Call, Job, Rows, numba_type
 from brisknet.kernels.tile_pass import run_tile
-
-# The board's first cache line counts finished tasks. Each block then has a line of its own: the
-# number of phases in which it was claimed, its loss and its faults.
-LINE = 16
-BLOCK_LOSS, BLOCK_FAULTS = 1, 2
 
 
 @register_jitable
@@ -46,16 +39,9 @@ def shuffle(rows: Rows, job: Job) -> None:
 
 
 @inline
-def run_task(
-    plan: Plan,
-    rows: Rows,
-    split: Split,
-    job: Job,
-    phase: int,
-    block: int,
-    line: Address,
-    tile: Address,
-) -> None:
+def run_task(call: Call, phase: int, block: int, thread: int) -> tuple[float, int]:
+    plan, rows, split, job, _, scratch, _ = call
+    tile, loss, faults = aligned(scratch) + thread * plan.scratch_size, 0.0, 0
     adam, pitch = job.mode == codes.ADAM, part_size(plan.n_sums)
     batch, turn = divmod(phase - adam, split.n_rounds + 1)
     if batch < 0:
@@ -68,11 +54,10 @@ def run_task(
         start = batch * split.batch_rows + (block * split.n_rounds + turn) * split.task_rows
         stop = min(start + split.task_rows, (batch + 1) * split.batch_rows, rows.n_rows)
         for at in range(start, stop, plan.tile_rows):
-            loss, faults = run_tile(
+            tile_loss, tile_faults = run_tile(
                 plan, rows, job, at, min(plan.tile_rows, stop - at), tile, gradient
             )
-            recast(line, np.float64)[BLOCK_LOSS] += loss
-            line[BLOCK_FAULTS] |= faults
+            loss, faults = loss + tile_loss, faults | tile_faults
     else:
         size, count, parts = plan.n_weights, split.n_blocks, aligned(job.parts)
         share = (size // (count * 16) + 1) * 16
@@ -81,72 +66,26 @@ def run_task(
         updates.adamw(
             parts, count, pitch, start, stop, job.weights, size, job.penalised, job.settings, step
         )
+    return loss, faults
 
 
 @inline
-def take_tasks(call: Call, thread: int, desk: Address, ticket: int) -> bool:
-    """Work until the job ends, and return True, or until this call's share of it is spent."""
-    plan, rows, split, job, board, scratch, n_threads = call
-    count, budget = split.n_blocks, split.tasks_per_call
-    phases = (
-        split.n_batches * (split.n_rounds + 1) + 1 if job.mode == codes.ADAM else split.n_rounds
-    )
-    tile = aligned(scratch) + thread * plan.scratch_size
-    phase = processor.atomic_read(board) // count
-    while phase < phases:
-        for offset in range(count):  # From a thread's own blocks on, which its cache holds.
-            block = (thread * count // n_threads + offset) % count
-            line = board + (block + 1) * LINE
-            if processor.atomic_read(line) > phase:
-                continue
-            if budget <= 0 if thread == 0 else not team.is_open(desk, ticket):
-                return False
-            if processor.atomic_raise(line, phase + 1) <= phase:
-                run_task(plan, rows, split, job, phase, block, line, tile)
-                processor.atomic_add(board, 1)
-                budget -= 1
-        phase += 1
-        spins = 0
-        while processor.atomic_read(board) < phase * count:
-            processor.pause(spins)
-            spins += 1
-    return True
+def count_phases(call: Call) -> int:
+    split = call.split
+    epoch = split.n_batches * (split.n_rounds + 1) + 1
+    return epoch if call.job.mode == codes.ADAM else split.n_rounds
 
 
 def work(call: Call, desk: Address, thread: int) -> tuple[bool, float, int]:
-    """Thread 0 leads `call`, and returns when it ends or when it is time to check for Ctrl-C.
-
-    It returns whether the job has ended, and then its summed loss and its faults. Other threads
-    ignore `call`: they help with those that appear on the desk, until none has for a while.
-    """
-    mode, ended = processor.flush_denormals(), False
+    """As `tasks.share`. The total is the job's summed loss."""
     if thread == 0:
         team.drop_baton(desk)
-    ticket = team.post(desk, call) if thread == 0 and call.n_threads > 1 else 0
-    while True:
-        if thread:
-            ticket = team.join(desk, ticket)
-            if not ticket:
-                break
-            call = team.posted(desk, call)
-        if thread < call.n_threads:
-            ended = take_tasks(call, thread, desk, ticket)
-        if thread == 0:
-            break
-        team.leave(desk)
-    if ticket:
-        team.close(desk)
-    processor.restore_denormals(mode)
-    loss, faults, job, size = 0.0, 0, call.job, call.plan.n_sums
-    count = call.split.n_blocks if ended and thread == 0 else 0
-    if count and codes.GRADIENT <= job.mode <= codes.CURVATURE:
+    ended, loss, faults = tasks.share(call, count_phases, run_task, desk, thread)
+    job, size, count = call.job, call.plan.n_sums, call.split.n_blocks
+    if ended and codes.GRADIENT <= job.mode <= codes.CURVATURE:
         updates.add_up(
             aligned(job.parts), count, part_size(size), size, recast(job.out, np.float64)
         )
-    for block in range(count):
-        line = call.board + (block + 1) * LINE
-        loss += recast(line, np.float64)[BLOCK_LOSS]
-        faults |= line[BLOCK_FAULTS]
     if thread == 0:
         team.take_baton(desk)
     return ended, loss, faults

@@ -4,11 +4,12 @@ Waking a thread takes 20 to 60 µs, more than many jobs. So a helper keeps watch
 fraction of a millisecond after a job, and joins the next in under a microsecond.
 """
 
+from typing import Any
+
 from numba.extending import register_jitable
 
 from brisknet.kernels.bridge import Address, recast
 from brisknet.kernels.processor import atomic_add, atomic_raise, atomic_read, pause
-from brisknet.kernels.records import Call
 
 # The ticket is odd while a call is open. Then come the helpers inside it, a lock and the call.
 _TICKET, _INSIDE, _TAKEN, _CALL = 0, 16, 32, 48
@@ -17,7 +18,7 @@ _PATIENCE, _BATON_PATIENCE = 1000, 300
 
 
 @register_jitable
-def post(desk: Address, call: Call) -> int:
+def post(desk: Address, call: Any) -> int:
     """Open a call and return its ticket, or 0 if another leader has the helpers."""
     if atomic_raise(desk + _TAKEN, 1):
         return 0
@@ -62,7 +63,7 @@ def join(desk: Address, last: int) -> int:
 
 
 @register_jitable
-def posted(desk: Address, like: Call) -> Call:
+def posted(desk: Address, like: Any) -> Any:
     return recast(desk + _CALL, like)[0]
 
 

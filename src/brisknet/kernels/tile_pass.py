@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from brisknet.kernels import codes, inputs, outputs, tiles
+from brisknet.kernels import codes, inputs, outputs, radial, tiles
 from brisknet.kernels.bridge import Address, inline, present, recast
 from brisknet.kernels.curvature import add_curvature
+from brisknet.kernels.differences import pull_lines
 from brisknet.kernels.product import ADD, RECTIFY, STORE, add_line_products, product
 from brisknet.kernels.records import Job, Member, Plan, Rows
 
@@ -62,6 +63,11 @@ def load(
 
 
 @inline
+def goes_back(job: Job) -> bool:
+    return (codes.GRADIENT <= job.mode <= codes.ADAM) | (job.mode == codes.SLOPES)
+
+
+@inline
 def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: Address) -> None:
     stride = plan.stride
     if member.n_units:
@@ -73,7 +79,9 @@ def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: A
         w, x, y = job.weights + weights_at, tile + in_at, tile + out_at
         tiles.fill(x + n_in * stride, 1, width, stride, 1.0)  # The input that biases multiply.
         how = RECTIFY if activation == codes.RELU else STORE
-        if live == 1 and job.mode > codes.ADAM:  # A lone row: put the outputs across the lanes.
+        if activation >= codes.DISTANCE:
+            radial.forward(plan, plan.layers[number], job.weights, width, tile, goes_back(job))
+        elif live == 1 and job.mode > codes.ADAM:  # A lone row: put the outputs across the lanes.
             row = tile + plan.panel_at
             product(x, 0, stride, w, n_out, row, 0, 1, n_out, n_in + 1, how)
             for unit in range(n_out):
@@ -82,7 +90,7 @@ def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: A
             panel = tile + plan.panel_at
             for first in range(0, n_out, PACKED_COLUMNS):
                 count, part = min(PACKED_COLUMNS, n_out - first), y + first * stride
-                tiles.pack(w + first, n_in + 1, count, n_out, panel)
+                tiles.pack(w + first, n_in + 1, count, n_out, 1, panel, count)
                 product(panel, 1, count, x, stride, part, stride, count, width, n_in + 1, how)
         else:
             product(w, 1, n_out, x, stride, y, stride, n_out, width, n_in + 1, how)
@@ -98,21 +106,28 @@ def backward(
     deltas = tile + plan.targets_at
     outputs.start_backward(tile + top.out_at, deltas, top.n_out, width, stride, top.activation)
     for number in range(member.stop_layer - 1, member.first_layer - 1, -1):
-        n_in, n_out, _, weights_at, in_at, out_at = plan.layers[number]
+        n_in, n_out, activation, weights_at, in_at, out_at = layer = plan.layers[number]
         x, deltas, panel = tile + in_at, tile + out_at, tile + plan.panel_at
-        if job.mode != codes.SLOPES:
+        is_radial, sums = activation >= codes.DISTANCE, job.mode != codes.SLOPES
+        if is_radial:
+            radial.backward(plan, layer, job.weights, live, width, tile, gradient, sums)
+        elif sums:
             out = gradient + weights_at
             add_line_products(x, n_in + 1, deltas, n_out, live, width, stride, panel, out)
         if number > member.first_layer:
             below, how = x, plan.layers[number - 1].activation
-        elif job.mode != codes.SLOPES:
+            how = STORE if how >= codes.DISTANCE else how
+        elif sums:
             break
         elif member.n_units:
             below, how = x, STORE
         else:
             below, how = tile + plan.spare_at, ADD
         w = job.weights + weights_at
-        product(w, n_out, 1, deltas, stride, below, stride, n_in, width, n_out, how)
+        if is_radial:
+            pull_lines(deltas, w, x, below, n_in, n_out, width, stride, how)
+        else:
+            product(w, n_out, 1, deltas, stride, below, stride, n_in, width, n_out, how)
     if job.mode == codes.SLOPES:
         table = plan.units + member.first_unit * _UNIT_SIZE
         units, slopes = tile + plan.layers[member.first_layer].in_at, tile + plan.spare_at
@@ -127,6 +142,8 @@ def store(
     result, lines, stride = tile + plan.targets_at, plan.n_outputs, plan.stride
     if job.mode == codes.SCALED:
         result, lines = tile, plan.n_columns
+    elif job.mode == codes.FEATURES:
+        result, lines = tile + plan.layers[job.choice].in_at, plan.layers[job.choice].n_in
     elif job.mode == codes.SLOPES:
         result, lines = tile + plan.spare_at, plan.n_columns
         if present(rows.scaling):
@@ -137,8 +154,10 @@ def store(
         )
         lines = 2
     fault = job.mode != codes.SCALED and outputs.overflowed(result, lines, width, stride)
-    if job.mode == codes.LARGEST:
+    if job.mode == codes.LARGEST or job.mode == codes.PEAK:
         outputs.largest(result, lines, width, stride)
+        result, lines = result + (job.mode == codes.PEAK) * stride, 1
+    if job.mode == codes.LARGEST:
         labels, chosen = recast(job.labels, np.int64), recast(job.out, np.int64) + start
         for i in range(live):
             chosen[i] = labels[np.int64(result[i])]
@@ -177,7 +196,7 @@ def run_tile(
             tiles.fill(targets + job.choice * stride, 1, width, stride, share)
         else:
             tiles.add_scaled(targets, top, lines, width, stride, share)
-        if codes.GRADIENT <= job.mode <= codes.ADAM or job.mode == codes.SLOPES:
+        if goes_back(job):
             backward(plan, job, member, live, width, tile, gradient)
     if job.mode > codes.ADAM and store(plan, rows, job, start, live, width, tile):
         faults |= codes.OVERFLOW

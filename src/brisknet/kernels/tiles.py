@@ -7,6 +7,7 @@ lanes. `width` is the number of live rows, rounded up to whole vectors.
 from collections.abc import Iterator
 
 from numba import types
+from numba.extending import register_jitable
 
 from brisknet.kernels.bridge import routine
 from brisknet.kernels.codes import LOGISTIC, TANH
@@ -20,6 +21,12 @@ def places(g: Emitter, lines: Value, width: Value, stride: Value) -> Iterator[Va
     for line in g.range(lines):
         for at in g.range(width, g.lanes):
             yield line * stride + at
+
+
+@register_jitable
+def squares_after(lines: int, stride: int) -> int:
+    """From an RBF layer's outputs to its squared distances, past a transpose's padding."""
+    return (lines + 16) * stride
 
 
 @routine(types.int64)
@@ -91,11 +98,28 @@ def gather(
 
 
 @routine()
-def pack(g: Emitter, source: Value, rows: Value, columns: Value, step: Value, out: Value) -> None:
-    """Copy part of a matrix whose rows are `step` apart into contiguous memory."""
+def pack(
+    g: Emitter,
+    source: Value,
+    rows: Value,
+    columns: Value,
+    row_step: Value,
+    column_step: Value,
+    out: Value,
+    out_row: Value,
+) -> None:
+    """Copy part of a matrix into rows that are `out_row` apart. A last vector may overhang."""
     for row in g.range(rows):
-        for column, mask in g.spans(columns):
-            g.store(out + (row * columns + column), g.load(source + (row * step + column), mask))
+        numbers, line = source + row * row_step, out + row * out_row
+        with g.when(column_step.equals(1)):
+            for column, mask in g.spans(columns):
+                g.store(line + column, g.load(numbers + column, mask))
+        with g.when(column_step.equals(0)):  # As the slopes of a sum are.
+            for column in g.range(columns, g.lanes):
+                g.store(line + column, numbers[0])
+        with g.when((column_step > 1) | (column_step < 0)):
+            for column in g.range(columns):
+                line[column] = numbers[column * column_step]
 
 
 @routine()

@@ -12,7 +12,7 @@ import numpy as np
 
 from brisknet.model.atomic import FilePath, replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 2_000_000_000
 
 

@@ -31,8 +31,14 @@ class Decoding:
     units: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # Centre and scale of each.
     threshold: float | None = None  # For the second of two classes; None is 0.5.
     squash: str | None = None  # A classifier's output activation, if it learns by squared error.
+    centred: bool = False  # Each class has a centre, and so an output, even if there are only two.
 
     def __post_init__(self) -> None:
+        if self.centred and self.task != "classification":
+            raise ValueError(
+                "Dense layers under class centres need one target of classes. Leave "
+                "hidden_layer_sizes out."
+            )
         if self.threshold is None:
             return
         if not (isinstance(self.threshold, float | np.floating) and 0 < self.threshold < 1):
@@ -59,7 +65,8 @@ class Decoding:
     def loss(self) -> str:
         if self.task == "regression" or self.squash:
             return "squared_error"
-        return "softmax_cross_entropy" if len(self.classes[0]) > 2 else "binary_cross_entropy"
+        softmax = self.centred or len(self.classes[0]) > 2
+        return "softmax_cross_entropy" if softmax else "binary_cross_entropy"
 
     @property
     def n_outputs(self) -> int:

@@ -36,6 +36,11 @@ class Encoding:
     def slot_columns(self) -> list[Column]:
         return [column for column in self.columns for _ in range(column.n_slots)]
 
+    @property
+    def n_numbers(self) -> int:
+        """The slots that may have bins."""
+        return sum(column.kind != "category" for column in self.slot_columns)
+
     @cached_property
     def is_plain(self) -> bool:
         """Whether a numeric matrix already is its rows of slots."""

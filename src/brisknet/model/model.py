@@ -14,6 +14,7 @@ from brisknet.model import readout
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.intake import pieces
+from brisknet.model.landmarks import Landmarks
 
 if TYPE_CHECKING:
     from brisknet.core.predictor import Predictor
@@ -31,6 +32,7 @@ class Model:
     encoding: Encoding
     networks: tuple[Network, ...]
     decoding: Decoding
+    landmarks: Landmarks | None = None
 
     def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """Labels, or values in the target's units: (rows,), or (rows, targets) if several."""
@@ -44,6 +46,24 @@ class Model:
     def jacobian(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """(rows, targets, columns): a regression's derivatives, in the user's units."""
         return self._apply(self._slopes, X, n_jobs)
+
+    def novelty(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """(rows,) the distance from the nearest landmark, over the usual reach of one."""
+        if self.landmarks is None:
+            raise ValueError("Only an RBF model has a novelty score.")
+        radius = self.landmarks.radius
+        return self._of_landmarks._apply(lambda p, *given: p.peaks(*given) / -radius, X, n_jobs)
+
+    def predict_or(self, X: Any, unknown: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Labels, with `unknown` for rows whose novelty is above 1."""
+        labels, word = self.predict(X, n_jobs), np.asarray(unknown)
+        if word.ndim:
+            raise ValueError(f"unknown must be one label, not {unknown!r}.")
+        kinds = {labels.dtype.kind, word.dtype.kind}
+        alike = len(kinds) == 1 or kinds <= set("iuf")  # NumPy would turn numbers into text.
+        labels = labels.astype(np.result_type(labels, word) if alike else object)
+        labels[self.novelty(X, n_jobs) > 1] = unknown
+        return labels
 
     def uncovered(self, X: Any) -> np.ndarray:
         """(rows,) the number of a row's first slot that training never covered, or -1."""
@@ -126,6 +146,11 @@ class Model:
     def _wide(self) -> Predictor:
         """float64 rows are predicted in float64, so that finite differences see a slope."""
         return self._predictor(_FLOAT64)
+
+    @cached_property
+    def _of_landmarks(self) -> Model:
+        assert self.landmarks is not None
+        return Model(self.encoding, (self.landmarks.network,), self.decoding)
 
     @cached_property
     def _plain_shape(self) -> tuple[int] | None:

@@ -54,7 +54,7 @@ def classes(
     labels: np.ndarray,
 ) -> np.ndarray:
     """One of `labels` for each row."""
-    if decoding.squash is None or decoding.threshold is None:
+    if decoding.n_outputs == 1 or decoding.threshold is None:
         return predictor.classes(slots, n_jobs, labels, decoding.logit)
     return labels.take(probabilities(decoding, predictor, slots, n_jobs)[:, 1] > decoding.threshold)
 

@@ -1,16 +1,20 @@
 """A `Model` as settings and arrays, and back with every part checked. See docs/model-file.md."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from brisknet.core.network import Network
+from brisknet.kernels.codes import RAMP
 from brisknet.model import dates
 from brisknet.model.columns import KINDS, Column
 from brisknet.model.decoding import SQUASHED_RANGES, TASKS, Decoding
 from brisknet.model.encoding import Encoding
+from brisknet.model.landmarks import Landmarks
 from brisknet.model.model import Model
+
+_MARKS = ("points", "units", "classes", "rows", "spreads")
 
 
 def _require(condition: Any, fault: str) -> None:
@@ -46,7 +50,7 @@ def _unpack_labels(packed: dict[str, Any]) -> np.ndarray:
 
 def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     encoding, decoding = model.encoding, model.decoding
-    settings = {
+    settings: dict[str, Any] = {
         "columns": [asdict(column) for column in encoding.columns],
         "missing": encoding.missing,
         "file": {"decimal": encoding.file_decimal, "width": encoding.file_width},
@@ -56,13 +60,21 @@ def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "classes": [_pack_labels(labels) for labels in decoding.classes],
         "threshold": None if decoding.threshold is None else float(decoding.threshold),
     }
-    arrays = {"scaling": encoding.scaling, "ranges": encoding.ranges, "gaps": encoding.gaps}
+    arrays: dict[str, Any] = {
+        "scaling": encoding.scaling,
+        "ranges": encoding.ranges,
+        "gaps": encoding.gaps,
+    }
     if decoding.task == "regression":
         arrays["target_units"] = decoding.units
     for number, network in enumerate(model.networks):
         arrays[f"weights.{number}"] = network.weights
         if network.units is not None:
             arrays[f"units.{number}"] = network.units
+    if (marks := model.landmarks) is not None:
+        settings["radius"] = marks.radius
+        parts = marks.points, marks.network.units, marks.classes, marks.rows, marks.spreads
+        arrays |= {f"landmarks.{name}": part for name, part in zip(_MARKS, parts, strict=True)}
     return settings, arrays
 
 
@@ -133,9 +145,9 @@ def _decoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Decodi
     names = None if settings["targets"] is None else _texts(settings["targets"], "target names")
     lasts = {layers[-1]["activation"] for layers in settings["networks"] if task != "regression"}
     (last,) = lasts or {"identity"}
-    _require(last in ("identity", *SQUASHED_RANGES), "a classifier has an unknown output")
-    squash = None if last == "identity" else last
-    decoding = Decoding(task, names, classes, units, settings["threshold"], squash)
+    _require(last in ("identity", "distance", *SQUASHED_RANGES), "the output is of an unknown kind")
+    squash, centred = last if last in SQUASHED_RANGES else None, last == "distance"
+    decoding = Decoding(task, names, classes, units, settings["threshold"], squash, centred)
     _require(names is None or len(names) == decoding.n_targets, "targets and their names differ")
     return decoding
 
@@ -143,11 +155,34 @@ def _decoding(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Decodi
 def _network(
     layers: list[Any], n_slots: int, weights: np.ndarray, units: np.ndarray | None
 ) -> Network:
-    _require(all(layer["kind"] == "dense" for layer in layers), "a layer has an unknown kind")
     _require(np.isfinite(weights).all(), "a weight is not finite")
     *hidden, last = (layer["activation"] for layer in layers)
     sizes = [n_slots, *(layer["size"] for layer in layers)]
-    return Network(sizes, hidden, last, units=units, weights=weights, dtype=weights.dtype)
+    network = Network(sizes, hidden, last, units=units, weights=weights, dtype=weights.dtype)
+    kinds = [layer.kind for layer in network.layers]
+    _require(kinds == [layer["kind"] for layer in layers], "a layer has an unknown kind")
+    return network
+
+
+def _landmarks(radius: float, arrays: dict[str, np.ndarray], model: Model) -> Landmarks:
+    points, units = arrays["landmarks.points"], arrays["landmarks.units"]
+    n_slots, count, decoding = len(model.encoding.scaling), len(points), model.decoding
+    layers = [{"kind": "rbf", "size": count, "activation": "distance"}]
+    network = _network(layers, n_slots, points.ravel(), units)
+    classes = _array(arrays, "landmarks.classes", np.int64, count)
+    rows = _array(arrays, "landmarks.rows", np.float64, count)
+    spreads = _array(arrays, "landmarks.spreads", model.networks[0].dtype.type, count, len(units))
+    n_classes = len(decoding.classes[0]) if decoding.task == "classification" else 1
+    sizes = np.r_[radius, rows, units[units[:, 0] == RAMP, 3]]
+    _require(
+        (points.dtype, points.shape) == (spreads.dtype, spreads.shape)
+        and 0 <= classes.min() <= classes.max() < n_classes
+        and len(np.unique(units[:, 1])) == n_slots
+        and ((sizes > 0) & (sizes < np.inf)).all()
+        and np.isfinite(spreads).all(),
+        "the landmarks are not valid",
+    )
+    return Landmarks(network, classes, rows, spreads, float(radius))
 
 
 def unpack(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
@@ -158,4 +193,7 @@ def unpack(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     )
     outputs = {network.n_outputs for network in networks}
     _require(outputs == {decoding.n_outputs}, "the networks' outputs do not match the targets")
-    return Model(encoding, networks, decoding)
+    model = Model(encoding, networks, decoding)
+    if "radius" not in settings:
+        return model
+    return replace(model, landmarks=_landmarks(settings["radius"], arrays, model))

@@ -59,6 +59,10 @@ def input_units(
     return np.array(units, np.float64)
 
 
+def is_bin(units: np.ndarray) -> np.ndarray:
+    return (units[:, 0] == RAMP) & np.isfinite(units[:, 5])
+
+
 def unit_ranges(units: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     """(units, 2): the least and the greatest value of each, given those of the scaled slots."""
     kind, slot, origin, slope, low, high = units.T[..., None]

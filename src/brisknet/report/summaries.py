@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from brisknet.core.network import Network
 from brisknet.report.scoring import ScoreTable, figure
 from brisknet.selection.record import SearchRecord
 from brisknet.training.record import Fit
@@ -14,9 +15,14 @@ _ENDINGS = {
 }
 
 
+def _activations(network: Network) -> str:
+    names = dict.fromkeys(layer.activation for layer in network.layers)
+    return " and ".join(name for name in names if name != "identity") or "identity"
+
+
 def network_lines(fit: Fit, record: SearchRecord | None) -> list[str]:
     kinds = Counter(
-        f"{'-'.join(map(str, net.widths))}, {net.layers[0].activation}, "
+        f"{'-'.join(map(str, net.widths))}, {_activations(net)}, "
         f"{net.n_weights:,} {net.dtype} weights"
         for net in fit.model.networks
     )

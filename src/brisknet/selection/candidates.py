@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,15 +14,21 @@ from brisknet.selection.grids import default_grid
 from brisknet.selection.settings import SearchSettings
 from brisknet.training import auto
 from brisknet.training.data import Examples
-from brisknet.training.defaults import SECOND_ORDER
 from brisknet.training.learner import Learner
-from brisknet.training.recipe import ClassifierSettings, Recipe, Settings
+from brisknet.training.recipe import SECOND_ORDER, Recipe, setting_names
 from brisknet.training.session import Session
 
 MAX_CANDIDATES = 2000
 # The loss cannot compare values of these; those after them change how rows are encoded.
 LOSS_SETTINGS = ("loss", "output_activation", "class_weight", "threshold")
-_SESSION_SETTINGS = (*LOSS_SETTINGS, "clip", "missing_values", "date_order", "dtype")
+_SESSION_SETTINGS = (
+    *LOSS_SETTINGS,
+    "clip",
+    "missing_values",
+    "date_order",
+    "dtype",
+    "has_class_centres",
+)
 _REPLACED = ("early_stopping", "validation_fraction", "holdout", "refit", "warm_start", "n_jobs")
 
 
@@ -30,12 +36,11 @@ def _items(values: Any) -> Any:
     return values.tolist() if isinstance(values, np.ndarray) else values
 
 
-def expanded(grid: Any, regression: bool) -> list[dict[str, Any]]:
+def expanded(grid: Any, known: set[str]) -> list[dict[str, Any]]:
     """Every combination, in the order of scikit-learn's `ParameterGrid`."""
     parts = [grid] if isinstance(grid, Mapping) else grid
     if not (isinstance(parts, Sequence) and parts and all(isinstance(p, Mapping) for p in parts)):
         raise ValueError(f"param_grid must be a dict of lists, or a list of those, not {grid!r}.")
-    known = {field.name for field in fields(Settings if regression else ClassifierSettings)}
     for name, values in (item for part in parts for item in part.items()):
         if name not in known:
             raise ValueError(f"param_grid names {name!r}, which is not a setting of the estimator.")
@@ -73,7 +78,7 @@ def candidates(
     if settings.grid is None:
         grid, learners = zip(*default_grid(recipe, learner, settings.max_weights), strict=True)
     else:
-        grid = tuple(expanded(settings.grid, regression))
+        grid = tuple(expanded(settings.grid, setting_names(recipe.model, regression)))
         learners = tuple(map(learner, grid))
     sizes = [each.network.n_weights for each in learners]
     kept = [n for n, size in enumerate(sizes) if size <= (settings.max_weights or size)]

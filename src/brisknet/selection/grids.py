@@ -6,7 +6,7 @@ from typing import Any
 from brisknet.core.backend import MAX_CURVATURE_WEIGHTS
 from brisknet.training import auto, defaults
 from brisknet.training.learner import Learner
-from brisknet.training.recipe import Recipe
+from brisknet.training.recipe import SECOND_ORDER, Recipe
 
 Params = dict[str, Any]
 _COUNT = 6
@@ -26,14 +26,16 @@ def default_grid(
 ) -> list[tuple[Params, Learner]]:
     """Unlike networks, since a blend gains most from those."""
     plain = learner({})
-    if plain.recipe.solver in defaults.SECOND_ORDER:
+    if recipe.model == "rbf":
+        wishes, limit = _radial(plain, max_weights), max_weights or 0
+    elif plain.recipe.solver in SECOND_ORDER:
         wishes = [_layers(sizes) for sizes in ("auto", (4,), (8,), (16,), (8, 8), (16, 16), (2,))]
         limit = min(max_weights or MAX_CURVATURE_WEIGHTS, MAX_CURVATURE_WEIGHTS)
     else:
         wishes, limit = _usual(plain), max_weights or 0
-    if max_weights is not None and plain.network.n_weights > max_weights:
+    if recipe.model == "mlp" and max_weights and plain.network.n_weights > max_weights:
         wishes = [*_within(max_weights, learner), *wishes]
-    if not isinstance(recipe.hidden_layer_sizes, str):
+    if not (isinstance(recipe.hidden_layer_sizes, str) or recipe.has_gaussians):
         wishes += [{**wish, "activation": "tanh"} for wish in wishes]
 
     found: dict[Any, tuple[Params, Learner]] = {}
@@ -72,12 +74,40 @@ def _layers(sizes: Any, bins: int | str = "auto") -> Params:
 
 
 def _named(params: Params, learner: Learner) -> tuple[Params, Learner]:
-    return {**params, "hidden_layer_sizes": tuple(learner.network.widths[1:-1])}, learner
+    sizes = tuple(learner.network.widths[1:-1])
+    own = (
+        {"n_centers": sizes[-1]} if learner.recipe.has_gaussians else {"hidden_layer_sizes": sizes}
+    )
+    return params | own, learner
+
+
+def _radial(plain: Learner, max_weights: int | None) -> list[Params]:
+    session, widths = plain.session, plain.network.widths
+    bins = defaults.usual_bins(len(session.data), session.encoding.n_numbers)
+    if not plain.recipe.has_gaussians:
+        sizes = ("auto", (64, 32), (32,), (16,), (8,))
+        return [_layers(layers, count) for layers in sizes for count in (0, bins)]
+    count, each = widths[-2], widths[-3] + 1 + widths[-1]  # A centre, its width and its outputs.
+    if max_weights is not None:
+        metric = widths[0] * widths[1] if plain.recipe.learn_metric else 0
+        count = min(
+            count, max(max_weights - metric - widths[1] - widths[-1], max_weights // 2) // each
+        )
+    bins *= plain.recipe.learn_metric
+    shares = [
+        (1, min(bins, 6)),
+        (1, 0),
+        (1 / 3, bins),
+        (1 / 3, 0),
+        (1 / 9, 0),
+        (1 / 9, min(bins, 6)),
+    ]
+    return [{"n_centers": max(round(count * share), 1), "numeric_bins": n} for share, n in shares]
 
 
 def _usual(plain: Learner) -> list[Params]:
     session = plain.session
-    n_numbers = sum(column.kind != "category" for column in session.encoding.slot_columns)
+    n_numbers = session.encoding.n_numbers
     usual = defaults.bin_count(plain.recipe, len(session.data), n_numbers)
     fine = min(usual * 12 // 5, max(1024 // max(n_numbers, 1), usual), 128)
     return [

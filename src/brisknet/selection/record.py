@@ -39,7 +39,8 @@ class Candidate:
     @property
     def label(self) -> str:
         named = [f"{k}={v}" for k, v in self.params.items() if k != "hidden_layer_sizes"]
-        return ", ".join(["-".join(map(str, self.widths[1:-1])) or "linear", *named])
+        layers = "-".join(map(str, self.widths[1:-1])) or "linear"
+        return ", ".join([layers] * ("n_centers" not in self.params) + named)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from brisknet.core.network import Network
-from brisknet.model.model import Model
 from brisknet.selection import blend, metrics
 from brisknet.selection.budget import Budget
 from brisknet.selection.checkpoint import Checkpoint
@@ -212,8 +211,7 @@ class Search:
         solver, (losses, held_out, _) = problem.learners[best].recipe.solver, winner.curves.tolist()
         usual = metrics.usual_score(decoding, blended, Y, weights)
         history = History(solver, losses, held_out, winner.best_epoch, winner.status, usual)
-        model = Model(session.encoding, tuple(networks), decoding)
-        return Outcome(Fit(model, history), record, problem.folds, blended)
+        return Outcome(Fit(session.model(networks), history), record, problem.folds, blended)
 
     def _score(self, number: int, outputs: np.ndarray) -> float:
         """The usual score of all held-out rows together, or the folds' mean of a chosen one."""

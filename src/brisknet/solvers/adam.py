@@ -37,6 +37,7 @@ class Adam(Solver):
     epsilon: float = 1e-8
     close_fit: float = 0.0  # Below this loss, the chosen decay fades in proportion.
     averaging: float = 5.0  # The average looks back over about a fifth of the steps so far.
+    decayed: np.ndarray | None = None  # In place of the mask of an objective with no penalty.
 
     def start(self, objective: Objective, weights: np.ndarray, seed: int = 0) -> AdamState:
         vectors = np.zeros((4, len(weights)), objective.network.dtype)
@@ -62,8 +63,9 @@ class Adam(Solver):
             averaging=self.averaging,
             unaveraged=state.unaveraged,
         )
+        mask = objective.penalised if self.decayed is None else self.decayed
         loss_sum, vectors = backend.adam_epoch(
-            state.vectors, objective.penalised, settings, batch_rows, state.seed, state.steps
+            state.vectors, mask, settings, batch_rows, state.seed, state.steps
         )
         loss, epoch_steps = objective.mean(loss_sum, vectors[0]), -(-backend.n_rows // batch_rows)
         steps, seed = state.steps + epoch_steps, (state.seed * _MULTIPLIER + _INCREMENT) % 2**63

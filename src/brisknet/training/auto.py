@@ -7,8 +7,7 @@ smooth regressions. Which kind a table is shows only in a fit, so a close one by
 from dataclasses import fields
 
 from brisknet.core.network import Network
-from brisknet.training.defaults import SECOND_ORDER
-from brisknet.training.recipe import Recipe
+from brisknet.training.recipe import SECOND_ORDER, Recipe
 from brisknet.training.record import Fit
 
 _ADAM_SETTINGS = ("weight_decay", "batch_size", "learning_rate_init", "beta_1", "beta_2", "epsilon")
@@ -19,7 +18,7 @@ MOST_EPOCHS = 120  # Of the challenger. With no noise it would gain for ever, ev
 
 def is_free(recipe: Recipe) -> bool:
     """Whether the solver is ours to choose. Any of Adam's own settings asks for Adam."""
-    return recipe.solver == "auto" and all(
+    return (recipe.model, recipe.solver) == ("mlp", "auto") and all(
         getattr(recipe, field.name) == field.default
         for field in fields(recipe)
         if field.name in _ADAM_SETTINGS

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from brisknet.training.recipe import Recipe
+from brisknet.model.units import is_bin
+from brisknet.training.recipe import SECOND_ORDER, Recipe
 
-SECOND_ORDER = ("lm", "bayes")  # They suit a small, smooth network.
 FEW_ROWS = 400
+METRIC_SIZE = 64  # The most directions in which a learned metric measures.
 _BIN_UNITS = 512  # Shared among the number columns.
 
 
@@ -37,8 +38,32 @@ def hidden_sizes(recipe: Recipe, n_rows: int, n_inputs: int, n_outputs: int) -> 
     return [max(round(size), 6, min(n_outputs, 20))] * 2
 
 
+def centre_count(n_rows: int, n_outputs: int) -> int:
+    count = int(min(3 * math.sqrt(n_rows) * max(n_outputs / 2, 1) ** 0.3, n_rows / 3, 1000))
+    return max(count, min(n_outputs, 2000), min(n_rows, 4))
+
+
+def layers(recipe: Recipe, n_rows: int, units: np.ndarray, n_outputs: int) -> list[tuple[int, str]]:
+    """The size and activation of each layer but the last."""
+    if not recipe.has_gaussians:
+        sizes = hidden_sizes(recipe, n_rows, len(units), n_outputs)
+        return [(size, recipe.activation) for size in sizes]
+    count = recipe.n_centers
+    count = centre_count(n_rows, n_outputs) if isinstance(count, str) else int(count)
+    size = min(int(np.count_nonzero(~is_bin(units))), METRIC_SIZE)
+    return [(size, "identity")] * recipe.learn_metric + [(count, "gaussian")]
+
+
 def bin_count(recipe: Recipe, n_rows: int, n_numbers: int) -> int:
     if not isinstance(recipe.numeric_bins, str):
         return int(recipe.numeric_bins)
+    if recipe.model == "mlp":
+        return 0 if recipe.solver in SECOND_ORDER else usual_bins(n_rows, n_numbers)
+    # Bins spoil a small, smooth fit, and without a learned metric they distort the distances.
+    helps = recipe.has_gaussians and recipe.learn_metric and n_rows >= 1000
+    return min(usual_bins(n_rows, n_numbers), 6) if helps else 0
+
+
+def usual_bins(n_rows: int, n_numbers: int) -> int:
     count = min(math.isqrt(n_rows) * 3 // 4, 20, _BIN_UNITS // max(n_numbers, 1))
-    return count if count >= 4 and recipe.solver not in SECOND_ORDER else 0
+    return count if count >= 4 else 0

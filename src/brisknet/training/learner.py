@@ -11,10 +11,9 @@ import numpy as np
 
 from brisknet.core.backend import Dataset, ThreadBackend
 from brisknet.core.objective import Objective
-from brisknet.model.model import Model
 from brisknet.model.units import without_idle_units
 from brisknet.solvers.base import State
-from brisknet.training import defaults, solving
+from brisknet.training import centres, defaults, solving
 from brisknet.training.judge import Judge, goal_test
 from brisknet.training.loop import Limits, Run, run_epochs
 from brisknet.training.progress import ProgressBar
@@ -75,6 +74,12 @@ class Learner:
         if solver.needs and not hasattr(objective.backend, solver.needs):
             raise ValueError(f"Solver {recipe.solver!r} cannot run on {objective.backend}.")
         if self.state is None:
+            if session.previous is None and self.network.has_centres:
+                # Only now, since it must not see the labels of rows that are held out.
+                self.network = centres.placed(
+                    self.network, session.decoding, data, self._rng, self.n_jobs
+                )
+                self.weights = self.network.weights
             begin = solver.take_over if session.previous else solver.start
             state = begin(objective, self.weights, int(self._rng.integers(2**63)))
         else:
@@ -116,4 +121,4 @@ class Learner:
         if session.previous is not None:
             history = session.previous.history.followed_by(history)
         network = self.network.with_weights(self.weights)
-        return Fit(Model(session.encoding, (network,), session.decoding), history, self.state)
+        return Fit(session.model([network]), history, self.state)

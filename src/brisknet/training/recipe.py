@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,6 +30,8 @@ SOLVERS = (
     "lm",
     "bayes",
 )
+SECOND_ORDER = ("lm", "bayes")  # They suit a small, smooth network of dense layers.
+MAX_CENTRES = 5000
 
 
 def is_count(value: Any, least: int) -> bool:
@@ -47,15 +50,9 @@ def _is_one_of(value: Any, *options: Any) -> bool:
     return isinstance(value, str | None) and value in options
 
 
-@dataclass(eq=False, repr=False)
+# Each group of settings, with its defaults. An estimator inherits its `__init__` from one of them.
+@dataclass(eq=False, repr=False, kw_only=True)
 class Settings:
-    """Every setting and its default. The estimators inherit their `__init__` from here."""
-
-    hidden_layer_sizes: Sequence[int] | int | str = "auto"
-    activation: str = "auto"
-    _: KW_ONLY
-    output_activation: str | None = None
-    init: str = "auto"
     solver: str = "auto"
     alpha: float = 0.0
     weight_decay: float | str = "auto"
@@ -87,15 +84,54 @@ class Settings:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ClassifierSettings(Settings):
-    loss: str = "log_loss"
+class _ForClasses(Settings):
     class_weight: Mapping[Any, float] | str | None = None
     threshold: float | None = None
 
 
-@dataclass
-class Recipe(ClassifierSettings):
-    """Settings that have been checked."""
+@dataclass(eq=False, repr=False)
+class MLPSettings(Settings):
+    hidden_layer_sizes: Sequence[int] | int | str = "auto"
+    activation: str = "auto"
+    _: KW_ONLY
+    output_activation: str | None = None
+    init: str = "auto"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLPClassifierSettings(MLPSettings, _ForClasses):
+    loss: str = "log_loss"
+
+
+@dataclass(eq=False, repr=False)
+class RBFSettings(Settings):
+    n_centers: int | str = "auto"
+    _: KW_ONLY
+    learn_metric: bool = True
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RBFClassifierSettings(RBFSettings, _ForClasses):
+    hidden_layer_sizes: Sequence[int] | int | str = ()
+    activation: str = "auto"
+
+
+@cache
+def setting_names(model: str, regression: bool) -> set[str]:
+    groups = {
+        "mlp": (MLPClassifierSettings, MLPSettings),
+        "rbf": (RBFClassifierSettings, RBFSettings),
+    }
+    return {field.name for field in fields(groups[model][regression])}
+
+
+@dataclass(kw_only=True)
+class Recipe(MLPClassifierSettings):
+    """Settings that have been checked, for either kind of network."""
+
+    model: str = "mlp"
+    n_centers: int | str = RBFSettings.n_centers
+    learn_metric: bool = RBFSettings.learn_metric
 
     def __post_init__(self) -> None:
         def require(name: str, rule: str, valid: bool, *words: str | None) -> None:
@@ -126,7 +162,7 @@ class Recipe(ClassifierSettings):
         for name in ("momentum", "beta_1", "beta_2"):
             beta = getattr(self, name)
             require(name, "at least 0 and below 1", _is_amount(beta) and beta < 1)
-        for name in ("early_stopping", "refit", "warm_start"):
+        for name in ("early_stopping", "refit", "warm_start", "learn_metric"):
             require(name, "True or False", isinstance(getattr(self, name), bool | np.bool_))
         require(
             "validation_fraction", "between 0 and 1", is_between(self.validation_fraction, 0, 1)
@@ -146,6 +182,16 @@ class Recipe(ClassifierSettings):
         require(
             "random_state", "a NumPy generator or 0 or more", generator or is_count(seed, 0), None
         )
+        require("model", "", False, "mlp", "rbf")
+        count = self.n_centers
+        valid = is_count(count, 1) and int(count) <= MAX_CENTRES
+        require("n_centers", f"1 to {MAX_CENTRES}", valid, "auto")
+        if self.model == "rbf":
+            require("solver", "", False, *(name for name in SOLVERS if name not in SECOND_ORDER))
+        own = setting_names(self.model, False) | {"model"}
+        for field in fields(self):
+            if field.name not in own and getattr(self, field.name) != field.default:
+                raise ValueError(f"{field.name} is not a setting of an {self.model.upper()} model.")
         float_type(self.dtype)
         check_n_jobs(self.n_jobs)
 
@@ -156,6 +202,16 @@ class Recipe(ClassifierSettings):
         values = np.ravel(np.array([*given] if isinstance(given, Set) else given, object))
         names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
         return tuple(sorted(names - {""}))
+
+    @property
+    def has_gaussians(self) -> bool:
+        """Whether it is the RBF network of Gaussians, then a linear layer."""
+        return self.model == "rbf" and np.size(self.hidden_layer_sizes) == 0
+
+    @property
+    def has_class_centres(self) -> bool:
+        """Whether it is the RBF network of dense layers, then a centre for each class."""
+        return self.model == "rbf" and not self.has_gaussians
 
     def squash(self, regression: bool) -> str | None:
         """The outputs' activation, if they have one."""

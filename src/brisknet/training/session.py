@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +14,16 @@ from brisknet.core.network import Network, float_type
 from brisknet.model.decoding import fit_decoding
 from brisknet.model.encoding import Encoding, fit_encoding
 from brisknet.model.intake import pieces
+from brisknet.model.landmarks import Landmarks
+from brisknet.model.model import Model
 from brisknet.model.table import listed
 from brisknet.training import data as datasets
+from brisknet.training import landmarks
 from brisknet.training.data import Examples
 from brisknet.training.holdout import held_out
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
-from brisknet.training.start import blank_network, continued_network
+from brisknet.training.start import blank_network, continued_network, first_stage
 
 _LEAST_HELD_OUT = 4  # Fewer rows say more about themselves than about the fit.
 
@@ -51,7 +55,9 @@ class Session:
         else:
             self.dtype, self.decoding = previous.model.networks[0].dtype, previous.model.decoding
             self.encoding = _widened(previous.model.encoding, examples)
-        self.decoding = replace(self.decoding, threshold=recipe.threshold)
+        self.decoding = replace(
+            self.decoding, threshold=recipe.threshold, centred=recipe.has_class_centres
+        )
         self.is_complete = previous is None and not self.encoding.gaps.any()
         # A batch solver reads the rows so often that it pays to scale them once.
         in_place = recipe.solver in ("auto", "adam")
@@ -70,6 +76,19 @@ class Session:
         if self.previous is not None:
             return continued_network(self.recipe, self.previous.model)
         return blank_network(recipe, self.encoding, self._summary, self.decoding, self.data)
+
+    def model(self, networks: Sequence[Network]) -> Model:
+        return Model(self.encoding, tuple(networks), self.decoding, self._landmarks())
+
+    def _landmarks(self) -> Landmarks | None:
+        given = self.decoding, replace(self.data, weights=self._row_weights), self.rng
+        if self.previous is not None:
+            old = self.previous.model.landmarks
+            return old and landmarks.extended(old, *given, self.recipe.n_jobs)
+        if self.recipe.model != "rbf":
+            return None
+        units = first_stage(self.encoding, self._summary, 0, self.dtype)
+        return landmarks.found(units, *given, self.recipe.n_jobs)
 
     def encode(self, examples: Examples) -> Dataset:
         data = datasets.encode(

@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from brisknet.core.network import Network
 from brisknet.model.decoding import Decoding
+from brisknet.model.units import is_bin
 from brisknet.solvers.adam import Adam
 from brisknet.solvers.backprop import AdaptiveBackprop, Backprop
 from brisknet.solvers.base import Solver
@@ -41,19 +44,25 @@ def _adam(recipe: Recipe, network: Network, n_rows: int, regression: bool) -> Ad
     if isinstance(batch_size, str):
         batch_size = 64 if n_rows < 10_000 else 256 if n_rows < 500_000 else 1024
     # A step moves a unit by the rate times its number of inputs, so wide layers need a lower one.
-    rate = (
-        recipe.learning_rate_init
-        or 0.01 * min(1, 128 / max(network.widths[1:-1], default=1)) ** 0.5
-    )
+    widest, decayed = max(network.widths[1:-1], default=1) / 128, None
     decay = None if isinstance(recipe.weight_decay, str) else recipe.weight_decay
+    if recipe.has_gaussians:
+        # Few Gaussians respond to a row, however many they are, so the inputs set the rate.
+        widest = int(np.count_nonzero(~is_bin(np.asarray(network.units)))) / 32
+        if decay is None and recipe.alpha:
+            decay = 0.0
+        elif decay is None:  # Gaussians are at most 1, so the last layer needs large weights.
+            decayed = network.penalised()
+            list(network.unpack(decayed))[-1][0][:] = 0
     return Adam(
-        rate,
+        recipe.learning_rate_init or 0.01 * min(1, 1 / widest) ** 0.5,
         int(batch_size),
         decay,
         recipe.beta_1,
         recipe.beta_2,
         recipe.epsilon,
         close_fit=0.005 * regression,
+        decayed=decayed,
     )
 
 

@@ -12,26 +12,34 @@ from brisknet.model.summary import Summary
 from brisknet.model.units import input_units, unit_ranges
 from brisknet.training import defaults
 from brisknet.training.data import scaled
-from brisknet.training.recipe import Recipe
+from brisknet.training.recipe import SECOND_ORDER, Recipe
+
+
+def first_stage(encoding: Encoding, summary: Summary, n_bins: int, dtype: np.dtype) -> np.ndarray:
+    return input_units(encoding, summary, scaled(encoding, summary.quantiles.T, dtype, 1).T, n_bins)
 
 
 def blank_network(
     recipe: Recipe, encoding: Encoding, summary: Summary, decoding: Decoding, data: Dataset
 ) -> Network:
     """The layers and input units that a recipe means for these rows, with weights of 0."""
-    n_numbers = sum(column.kind != "category" for column in encoding.slot_columns)
-    n_bins = defaults.bin_count(recipe, len(data), n_numbers)
-    quantiles = scaled(encoding, summary.quantiles.T, data.Y.dtype, 1).T
-    units = input_units(encoding, summary, quantiles, n_bins)
-    hidden = defaults.hidden_sizes(recipe, len(data), len(units), decoding.n_outputs)
+    n_bins = defaults.bin_count(recipe, len(data), encoding.n_numbers)
+    units = first_stage(encoding, summary, n_bins, data.Y.dtype)
+    hidden = defaults.layers(recipe, len(data), units, decoding.n_outputs)
     return Network(
-        [len(encoding.scaling), *hidden, decoding.n_outputs],
-        recipe.activation,
-        recipe.squash(decoding.task == "regression") or "identity",
+        [len(encoding.scaling), *(size for size, _ in hidden), decoding.n_outputs],
+        [activation for _, activation in hidden],
+        _last_activation(recipe, decoding),
         units=units,
         init="zeros",
         dtype=recipe.dtype,
     )
+
+
+def _last_activation(recipe: Recipe, decoding: Decoding) -> str:
+    if recipe.has_class_centres:
+        return "distance"
+    return recipe.squash(decoding.task == "regression") or "identity"
 
 
 def starting_weights(
@@ -42,9 +50,10 @@ def starting_weights(
     data: Dataset,
     rng: np.random.Generator,
 ) -> np.ndarray:
+    """Random ones. An RBF layer's are set later, from the rows that it is to train on."""
     units = network.units
     assert units is not None
-    smooth = recipe.solver in defaults.SECOND_ORDER and recipe.activation in SQUASHED_RANGES
+    smooth = recipe.solver in SECOND_ORDER and recipe.activation in SQUASHED_RANGES
     gentle = recipe.init == "auto" and smooth
     if gentle or recipe.init == "nguyen_widrow":
         extremes = scaled(encoding, encoding.ranges.T, data.Y.dtype, 1).T
@@ -58,7 +67,8 @@ def starting_weights(
         layers[-1][0][:] *= 0.6
     # No gradient reaches the weights of a constant column. At 0, its other values have no effect.
     constant = ~(encoding.ranges[:, 0] < encoding.ranges[:, 1])
-    layers[0][0][constant[units[:, 1].astype(np.intp)]] = 0
+    if network.layers[0].kind == "dense":
+        layers[0][0][constant[units[:, 1].astype(np.intp)]] = 0
     if network.layers[-1].activation == "identity":
         layers[-1][1][:] = _prior(decoding, data)
     if decoding.task == "regression":  # A constant target is then predicted exactly.
@@ -73,11 +83,16 @@ def continued_network(recipe: Recipe, model: Model) -> Network:
         raise ValueError("A blend of networks cannot train on. Search with ensemble=False.")
     *hidden, last = network.layers
     sizes = [layer.size for layer in hidden]
-    if (
-        defaults.given_sizes(recipe) not in (None, sizes)
-        or any(recipe.activation not in ("auto", layer.activation) for layer in hidden)
-        or last.activation != (recipe.squash(model.decoding.task == "regression") or "identity")
-    ):
+    if hidden and hidden[-1].activation == "gaussian":
+        count = recipe.n_centers  # New classes may have brought more.
+        same = (isinstance(count, str) or count <= sizes[-1]) and recipe.learn_metric == (
+            len(sizes) > 1
+        )
+    else:
+        same = defaults.given_sizes(recipe) in (None, sizes) and all(
+            recipe.activation in ("auto", layer.activation) for layer in hidden
+        )
+    if not same or last.activation != _last_activation(recipe, model.decoding):
         raise ValueError(
             "A fit cannot continue with other layers, activations or loss. Start anew."
         )
@@ -87,6 +102,10 @@ def continued_network(recipe: Recipe, model: Model) -> Network:
 def constant_weights(network: Network, decoding: Decoding, data: Dataset) -> np.ndarray:
     """The best that a network can do without its inputs."""
     weights, last = np.zeros(network.n_weights), network.layers[-1].activation
+    if last == "distance":  # Each centre lies as far from 0 as its class is rare.
+        logs = _prior(decoding, data)
+        list(network.unpack(weights))[-1][0][:, 0] = logs.max() - logs
+        return weights
     if last == "identity":
         biases = _prior(decoding, data)
     else:

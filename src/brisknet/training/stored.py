@@ -11,11 +11,17 @@ from brisknet.core.network import float_type
 from brisknet.model import container, schema
 from brisknet.model.atomic import FilePath
 from brisknet.model.container import Contents, ModelFileError
+from brisknet.model.model import Model
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
 
-# Each kind of file is named after the public class that `load` returns, and covers these tasks.
-KINDS = {"MLPClassifier": ("classification", "multilabel"), "MLPRegressor": ("regression",)}
+# Each kind of file is named after the public class that `load` returns.
+KINDS = ("MLPClassifier", "MLPRegressor", "RBFClassifier", "RBFRegressor")
+
+
+def _kind_of(recipe: Recipe, model: Model) -> str:
+    role = "Regressor" if model.decoding.task == "regression" else "Classifier"
+    return recipe.model.upper() + role
 
 
 def plain(value: Any) -> Any:
@@ -45,9 +51,8 @@ def pack_fit(recipe: Recipe, fit: Fit) -> Contents:
     for curve in ("losses", "validation_losses"):
         arrays[curve] = np.array(history.pop(curve), np.float64)
     history["validation_score"] = plain(history["validation_score"])
-    (kind,) = (kind for kind, tasks in KINDS.items() if fit.model.decoding.task in tasks)
     settings = {"model": model, "recipe": parameters, "history": history}
-    return Contents(kind, settings, arrays)
+    return Contents(_kind_of(recipe, fit.model), settings, arrays)
 
 
 def unpack_fit(path: FilePath, contents: Contents) -> tuple[Recipe, Fit]:
@@ -57,8 +62,10 @@ def unpack_fit(path: FilePath, contents: Contents) -> tuple[Recipe, Fit]:
     with container.interpreting(path):
         settings, arrays = contents.settings, contents.arrays
         model = schema.unpack(settings["model"], arrays)
-        if model.decoding.task not in KINDS[contents.kind]:
-            raise ValueError(f"a {contents.kind} cannot do {model.decoding.task}")
         recipe = Recipe(**{name: setting_of(value) for name, value in settings["recipe"].items()})
+        if _kind_of(recipe, model) != contents.kind:
+            raise ValueError(f"a {contents.kind} cannot do {model.decoding.task} by {recipe.model}")
+        if (model.landmarks is None) == (recipe.model == "rbf"):
+            raise ValueError("RBF models have landmarks, and others do not")
         curves = {name: [*map(float, arrays[name])] for name in ("losses", "validation_losses")}
         return recipe, Fit(model, History(**settings["history"], **curves))  # type: ignore[arg-type]

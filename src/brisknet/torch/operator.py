@@ -1,0 +1,136 @@
+"""The operator `torch.ops.brisknet.rbf`: minus the distance from each row to each centre."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from brisknet.core.distances import gradients, measure
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_count_modes, _is_traced = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
+_is_transformed = torch._C._are_functorch_transforms_active
+_is_autocast = torch._C._is_any_autocast_enabled
+
+
+def _forward(x: Tensor, centers: Tensor) -> Tensor:
+    out, _ = measure(x.numpy(force=True), centers.numpy(force=True), -1, torch.get_num_threads())
+    return torch.from_numpy(out)
+
+
+def _backward(
+    slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor, by_x: bool, by_centers: bool
+) -> tuple[Tensor, Tensor]:
+    first, second = gradients(
+        x.numpy(force=True),
+        centers.numpy(force=True),
+        out.numpy(force=True),
+        slopes.numpy(force=True),
+        by_x,
+        by_centers,
+        torch.get_num_threads(),
+    )
+    return torch.from_numpy(first), torch.from_numpy(second)
+
+
+rbf = torch.library.custom_op("brisknet::rbf", _forward, mutates_args=(), device_types="cpu")
+rbf_backward = torch.library.custom_op(
+    "brisknet::rbf_backward", _backward, mutates_args=(), device_types="cpu"
+)
+
+
+@rbf.register_fake
+def _(x: Tensor, centers: Tensor) -> Tensor:
+    return x.new_empty(x.shape[0], centers.shape[0])
+
+
+@rbf_backward.register_fake
+def _(
+    slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor, by_x: bool, by_centers: bool
+) -> tuple[Tensor, Tensor]:
+    n_rows, n_centers = x.shape[0] if by_x else 0, centers.shape[0] if by_centers else 0
+    return x.new_empty(n_rows, x.shape[1]), x.new_empty(n_centers, x.shape[1])
+
+
+@rbf.register_vmap
+def _(info: Any, axes: tuple[int | None, ...], x: Tensor, centers: Tensor) -> tuple[Tensor, int]:
+    x = x.expand(info.batch_size, *x.shape) if axes[0] is None else x.movedim(axes[0], 0)
+    if axes[1] is None:
+        return rbf(x.flatten(end_dim=1), centers).unflatten(0, x.shape[:2]), 0
+    return torch.stack([*map(rbf, x, centers.movedim(axes[1], 0))]), 0
+
+
+def _keep(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs, output)
+
+
+def _differentiable_backward(
+    slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor
+) -> tuple[Tensor, Tensor]:
+    """For second derivatives. Matrix products cancel, so they are taken in float64."""
+    apart, middle = out != 0, centers.detach().double().mean(dim=0)
+    rates = slopes.double() * apart / torch.where(apart, out, 1)
+    x, centers = x - middle.expand_as(x), centers - middle.expand_as(centers)
+    by_x = rates.sum(dim=1)[:, None] * x - rates @ centers
+    by_centers = rates.sum(dim=0)[:, None] * centers - rates.T @ x
+    return by_x.to(out.dtype), by_centers.to(out.dtype)
+
+
+def _gradients(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    (x, centers, out), (by_x, by_centers) = ctx.saved_tensors, ctx.needs_input_grad
+    if torch.is_grad_enabled():
+        first, second = _differentiable_backward(slopes, x, centers, out)
+    else:
+        backward = _backward if is_plain(slopes) and is_plain(x) else rbf_backward
+        first, second = backward(slopes, x, centers, out, by_x, by_centers)
+    return first if by_x else None, second if by_centers else None
+
+
+rbf.register_autograd(_gradients, setup_context=_keep)
+rbf.register_autocast("cpu", torch.float32)
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether nothing watches the dispatcher, whose round trip costs more than a small layer."""
+    return (
+        not is_compiling()
+        and type(tensor) in _PLAIN_TYPES
+        and tensor.is_cpu
+        and not (_count_modes() or _is_transformed() or _is_traced())
+    )
+
+
+class _Transformable(torch.autograd.Function):
+    """`torch.func` cannot use the gradient that is registered with an operator."""
+
+    generate_vmap_rule = True
+    setup_context, backward = staticmethod(_keep), staticmethod(_gradients)
+
+    @staticmethod
+    def forward(x: Tensor, centers: Tensor) -> Tensor:
+        return rbf(x, centers)
+
+
+class _Direct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, centers: Tensor) -> Tensor:
+        out = _forward(x, centers)
+        ctx.save_for_backward(x, centers, out)
+        return out
+
+    backward = staticmethod(_gradients)
+
+
+# `Function.apply` only adds checks that `is_plain` has made.
+_direct = super(torch.autograd.Function, _Direct).apply
+
+
+def minus_distances(x: Tensor, centers: Tensor) -> Tensor:
+    if not (is_plain(x) and type(centers) in _PLAIN_TYPES and centers.is_cpu) or _is_autocast():
+        return (rbf if is_compiling() or not _is_transformed() else _Transformable.apply)(
+            x, centers
+        )
+    if torch.is_grad_enabled() and (centers.requires_grad or x.requires_grad):
+        return _direct(x, centers)
+    return _forward(x, centers)
