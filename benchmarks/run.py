@@ -21,12 +21,15 @@ PARTS = (
     "searching",
     "farming",
     "predicting",
+    "distances",
+    "rbf",
+    "digits",
     "interfaces",
     "startup",
     "memory",
     "realmlp",
 )
-NEED_DATA = ("defaults", "racing", "choosing", "searching", "realmlp", "farming")
+NEED_DATA = ("defaults", "racing", "choosing", "searching", "realmlp", "farming", "rbf", "digits")
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
@@ -41,7 +44,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument(
-        "--data", type=Path, help=f"a folder with tabular/, for {', '.join(NEED_DATA)}"
+        "--data", type=Path, help=f"a folder with tabular/ and mnist/, for {', '.join(NEED_DATA)}"
     )
     parser.add_argument("--avx2", action="store_true", help="hold us and the peers to AVX2")
     options = parser.parse_args()

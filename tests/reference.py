@@ -88,7 +88,11 @@ def gauss_newton(network, X, loss, row_weights):
     for nudge in np.eye(len(weights)) * 1e-30j:
         y = inputs
         for layer, (w, b) in zip(network.layers, network.unpack(weights + nudge), strict=True):
-            y = functions[layer.activation](y @ w + b)
+            if layer.kind == "dense":
+                y = functions[layer.activation](y @ w + b)
+            else:
+                squares = np.square(y[:, None] - w).sum(axis=-1)
+                y = np.exp(-0.5 * squares / np.exp(2 * b)) if len(b) else -np.sqrt(squares)
         columns.append(y.imag * 1e30)
     J, out = np.stack(columns, axis=-1), y.real
     if loss == "softmax_cross_entropy":

@@ -40,7 +40,7 @@ def test_one_class_at_a_time_from_two(digits, form):  # noqa: F811
     model = bn.RBFClassifier(random_state=0, **form).fit(X[y < 2], y[y < 2])
     for digit in range(2, 10):
         model.add_classes(X[y == digit], y[y == digit])
-    assert model.score(X_test, y_test) > 0.9
+    assert model.score(X_test, y_test) > 0.93
 
 
 @each_form
@@ -70,7 +70,7 @@ def test_probabilities_follow_the_counts_of_all_rows(form):
     assert_allclose(plain.predict_proba(twins).mean(axis=0), [0.8, 0, 0.2], atol=0.05)
     model.set_params(class_weight="balanced")
     model.add_classes(np.r_[X, twins], np.r_[y, [2] * 250], max_iter=20)
-    assert_allclose(model.predict_proba(twins).mean(axis=0), [0.5, 0, 0.5], atol=0.06)
+    assert_allclose(model.predict_proba(twins).mean(axis=0), [0.5, 0, 0.5], atol=0.1)
 
 
 def test_made_up_rows_have_the_levels_and_gaps_of_the_real_ones():

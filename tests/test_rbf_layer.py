@@ -53,6 +53,18 @@ def test_the_gradient_matches_finite_differences(names):
 
 
 @both_types
+@pytest.mark.parametrize("names", STACKS, ids="-".join)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_gauss_newton_matrix(dtype, names, loss):
+    network, X, Y = problem((4, *(9, 18, 3)[-len(names) :]), names, 70, dtype)
+    loss, weights = "squared_error" if names[-1] == "gaussian" else loss, 1 + np.arange(70) % 3
+    objective = bn.Objective(network, X, Y, loss, sample_weight=weights)
+    _, gradient, matrix = objective.curvature(network.weights)
+    close(gradient, objective(network.weights)[1], dtype)
+    close(matrix, reference.gauss_newton(network, X, loss, weights), dtype)
+
+
+@both_types
 @pytest.mark.parametrize("kind", RADIAL)
 def test_every_small_width_and_count_of_rows(dtype, kind):
     for size in range(1, 72):

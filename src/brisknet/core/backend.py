@@ -64,8 +64,6 @@ def _exactly(array: np.ndarray | None, dtype: np.dtype | type, *shape: int) -> n
 
 
 def check_curvature_size(network: Network) -> None:
-    if network.has_centres:
-        raise ValueError("Solvers 'lm' and 'bayes' cannot train an RBF layer. Use 'lbfgs'.")
     if network.n_weights > MAX_CURVATURE_WEIGHTS or network.n_outputs > MAX_CURVATURE_OUTPUTS:
         raise ValueError(
             f"Solvers 'lm' and 'bayes' factor a matrix of all pairs of weights, so they take up to "
@@ -128,7 +126,10 @@ class ThreadBackend:
         loss, _ = engine.run(self._rows, split, job, min(most, self._threads))
         if self._unit != 1:
             sums *= self._unit
-        return loss * self._unit, sums[: len(weights)].copy(), sums.take(places, mode="clip")
+        matrix = sums.take(places, mode="clip")
+        if self._network.has_centres:
+            matrix = pairing.for_centres(engine.plan, weights, matrix)
+        return loss * self._unit, sums[: len(weights)].copy(), matrix
 
     @cached_property
     def _pairing(self) -> tuple[Engine, np.ndarray, np.ndarray]:

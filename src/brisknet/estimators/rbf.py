@@ -19,7 +19,8 @@ _PARAMETERS = """
         Measure distances after a learned linear map of the inputs, so that those that matter count
         most. False gives the textbook network.
     solver : str
-        "auto" is "adam". Also "lbfgs", "scg", "rprop", "bp", "momentum", "abp", "nmbpvs", "nmbbp".
+        "auto" is "adam". Also "lbfgs", "lm", "bayes", "scg", "rprop", "bp", "momentum", "abp",
+        "nmbpvs" and "nmbbp".
     numeric_bins : "auto" or int
         Piecewise-linear bins for each number column, beside its value. "auto" is up to 6 under a
         learned metric from 1,000 rows, and otherwise 0."""

@@ -4,13 +4,16 @@ An output's slope by a weight is the weight's input x times its unit's delta d. 
 weights sums, over the rows, (x x') times (d d' summed over the outputs). The kernel multiplies such
 pairs of lines, and adds up their products as it does a gradient. Within a layer both pairs are
 symmetric, which leaves a quarter of the entries, whatever the number of outputs.
+
+An RBF layer's rates stand in for deltas; `pairing.py` turns the result into that of its centres.
 """
 
 import numpy as np
 
-from brisknet.kernels import outputs, tiles
+from brisknet.kernels import outputs, radial, tiles
 from brisknet.kernels.bridge import Address, inline, recast, routine
-from brisknet.kernels.codes import BINARY, SOFTMAX
+from brisknet.kernels.codes import BINARY, DISTANCE, SOFTMAX
+from brisknet.kernels.differences import pull_lines
 from brisknet.kernels.emitter import Emitter, Value, Variable
 from brisknet.kernels.product import add_line_products, product
 from brisknet.kernels.records import Job, Patch, Plan
@@ -72,7 +75,7 @@ def add_curvature(
     pairs = recast(patches + n_patches, np.int64)
     n_layers, stride = plan.members[0].stop_layer, plan.stride
     first, top = plan.layers[0], plan.layers[n_layers - 1]
-    seeds, weights = tile + right_at, tile + plan.row_weights_at
+    seeds, weights, panel = tile + right_at, tile + plan.row_weights_at, tile + plan.panel_at
     for column in range(top.n_out):  # Each gets a copy of the layers, and turns it into deltas.
         copy = tile + (copies_at + column * copy_size - first.out_at)
         tiles.pack(tile + first.out_at, 1, copy_size, 0, 1, copy + first.out_at, 0)
@@ -80,12 +83,19 @@ def add_curvature(
         outputs.link(predicted, top.n_out, width, stride, job.loss)
         _seed(seeds, predicted, weights, column, top.n_out, width, stride, job.loss)
         outputs.start_backward(predicted, seeds, top.n_out, width, stride, top.activation)
-        for number in range(n_layers - 1, 0, -1):
-            n_in, n_out, _, weights_at, in_at, out_at = plan.layers[number]
-            w, how = job.weights + weights_at, plan.layers[number - 1].activation
-            product(
-                w, n_out, 1, copy + out_at, stride, copy + in_at, stride, n_in, width, n_out, how
-            )
+        for number in range(n_layers - 1, -1, -1):
+            n_in, n_out, activation, weights_at, in_at, out_at = plan.layers[number]
+            w, deltas, below = job.weights + weights_at, copy + out_at, copy + in_at
+            if activation >= DISTANCE:
+                squares, widths = deltas + tiles.squares_after(n_out, stride), w + n_in * n_out
+                radial.to_rates(squares, deltas, widths, panel, n_out, width, stride, activation)
+            if number == 0:
+                break
+            how = radial.way_back(plan.layers[number - 1].activation)
+            if activation >= DISTANCE:
+                pull_lines(deltas, w, below, below, n_in, n_out, width, stride, how)
+            else:
+                product(w, n_out, 1, deltas, stride, below, stride, n_in, width, n_out, how)
     left, right, held = tile + left_at, tile + right_at, -1
     for number in range(n_patches):
         left_pairs, n_left, right_pairs, n_right, sums_at = patches[number]
@@ -93,5 +103,4 @@ def add_curvature(
         if right_pairs != held:
             _multiply_pairs(tile, pairs + 3 * right_pairs, n_right, copy_size, right, width, stride)
             held = right_pairs
-        panel = tile + plan.panel_at
         add_line_products(left, n_left, right, n_right, live, width, stride, panel, sums + sums_at)

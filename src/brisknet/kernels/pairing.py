@@ -9,6 +9,7 @@ from brisknet.kernels import codes
 from brisknet.kernels.layout import round_up
 from brisknet.kernels.records import Layer, Pairing, Patch, Plan
 from brisknet.kernels.target import VECTOR_BYTES
+from brisknet.kernels.tiles import squares_after
 
 _RUN = 256  # Pairs on one side of a patch.
 _MOST_REMEMBERED = 1000  # Weights. The tables of more are too large to keep between fits.
@@ -31,9 +32,47 @@ def _cost(n_left: int, n_right: int, lanes: int) -> float:
     return n_left * -(-n_right // lanes) + 6 * n_right / lanes
 
 
+def _as_dense(plan: Plan) -> tuple[Layer, ...]:
+    """An RBF layer becomes a dense one on its rates, and its widths the biases of a second."""
+    layers, at = [], 0
+    for layer in map(Layer._make, plan.layers.tolist()):
+        layers.append(layer._replace(weights_at=at))
+        at += (layer.n_in + 1) * layer.n_out
+        if layer.activation == codes.GAUSSIAN:
+            ones = layer.in_at + layer.n_in * plan.stride
+            slopes = layer.out_at + squares_after(layer.n_out, plan.stride)
+            layers.append(layer._replace(n_in=0, weights_at=at, in_at=ones, out_at=slopes))
+            at += layer.n_out
+    return tuple(layers)
+
+
+def for_centres(plan: Plan, weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """From the matrix of `_as_dense`'s layers to that of the real ones.
+
+    The slope by a centre's coordinate c is rate x (c - x): c times a bias's, less a weight's.
+    """
+    own, biases, factors, at = [], [], [], 0
+    for n_in, n_out, activation, weights_at, *_ in plan.layers.tolist():
+        block = at + np.arange((n_in + 1) * n_out).reshape(n_in + 1, n_out)
+        at += block.size
+        if activation >= codes.DISTANCE:
+            own.append(block[:-1].T.ravel())
+            biases.append(block[-1].repeat(n_in))
+            factors.append(weights[weights_at : weights_at + n_in * n_out])
+            block = at + np.arange(n_out * (activation == codes.GAUSSIAN))
+            at += block.size
+        own.append(block.ravel())  # Twice itself, less itself.
+        biases.append(block.ravel())
+        factors.append(np.full(block.size, 2.0))
+    first, second, factor = map(np.concatenate, (own, biases, factors))
+    for _ in range(2):
+        matrix = np.ascontiguousarray((matrix[second] * factor[:, None] - matrix[first]).T)
+    return matrix
+
+
 def pair_up(plan: Plan, loss: int, dtype: np.dtype) -> tuple[Plan, np.ndarray, np.ndarray]:
     """The plan with room for curvature, the kernel's table, and each matrix entry's sum."""
-    layers = tuple(Layer(*row) for row in plan.layers.tolist())
+    layers = _as_dense(plan)
     make = _tables if plan.n_weights <= _MOST_REMEMBERED else _tables.__wrapped__
     lanes, n_weights = VECTOR_BYTES // dtype.itemsize, plan.n_weights
     n_sums, end, table, places = make(
@@ -47,13 +86,14 @@ def _tables(
     layers: tuple[Layer, ...], n_weights: int, stride: int, copies_at: int, loss: int, lanes: int
 ) -> tuple[int, int, np.ndarray, np.ndarray]:
     top = layers[-1]
-    copy_size = top.out_at + top.n_out * stride - layers[0].out_at
+    squares = squares_after(top.n_out, stride) * (top.activation == codes.DISTANCE)
+    copy_size = top.out_at + squares + top.n_out * stride - layers[0].out_at
     left_at = copies_at + top.n_out * copy_size
     right_at = left_at + (_RUN + lanes) * stride
     # An overhang never reaches the place after the gradient's, which stands for every zero.
     zero_at = n_weights + lanes
     n_sums, n_pairs = zero_at + 1, 0
-    places = np.empty((n_weights, n_weights), np.intp)
+    places = np.empty([top.weights_at + (top.n_in + 1) * top.n_out] * 2, np.intp)
     tables, patches = [], []
     for low, high in combinations_with_replacement(layers, 2):
         x, x_high = (a.in_at + stride * np.arange(a.n_in + 1) for a in (low, high))

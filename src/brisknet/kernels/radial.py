@@ -48,7 +48,7 @@ def _respond(
 
 
 @routine()
-def _rates(
+def to_rates(
     g: Emitter,
     squares: Value,
     deltas: Value,
@@ -61,7 +61,7 @@ def _rates(
 ) -> None:
     """Replace slopes by the outputs with twice those by the squared distances.
 
-    Add the slopes by the widths' logarithms to `by_width`.
+    Replace a Gaussian's squares with the slopes by its log width, and add their sum to `by_width`.
     """
     for line, factor in _units(g, log_widths, lines, activation):
         summed = Variable(g.splat(0))
@@ -71,10 +71,11 @@ def _rates(
                 rate = g.select(x.equals(0), 0, -delta / g.math("sqrt", x))
             else:
                 rate = delta * exp(g, x * factor) * (factor + factor)
-                summed.value = g.fma(rate, x, summed.value)
+                summed.value -= rate * x
+                g.store(squares + at, -rate * x)
             g.store(deltas + at, rate)
         if factor is not None:
-            by_width[line] = by_width[line] - total(g, summed.value)
+            by_width[line] = by_width[line] + total(g, summed.value)
 
 
 @inline
@@ -95,6 +96,12 @@ def forward(
 
 
 @inline
+def way_back(activation: int) -> int:
+    """How slopes by a layer's outputs are written over those. `to_rates` needs them as they are."""
+    return STORE if activation >= DISTANCE else activation
+
+
+@inline
 def backward(
     plan: Plan,
     layer: Layer,
@@ -110,7 +117,7 @@ def backward(
     stride, centres, rates = plan.stride, weights + weights_at, tile + out_at
     out, panel, size = gradient + weights_at, tile + plan.panel_at, n_in * n_out
     squares, by_width = rates + tiles.squares_after(n_out, stride), out + size if wanted else panel
-    _rates(squares, rates, centres + size, by_width, n_out, width, stride, activation)
+    to_rates(squares, rates, centres + size, by_width, n_out, width, stride, activation)
     span = PULL_VECTORS * tiles.lanes_of(tile)
     for first in range(0, n_in * wanted, span):
         count, strip, sums = min(span, n_in - first), centres + first, out + first

@@ -115,8 +115,7 @@ def backward(
             out = gradient + weights_at
             add_line_products(x, n_in + 1, deltas, n_out, live, width, stride, panel, out)
         if number > member.first_layer:
-            below, how = x, plan.layers[number - 1].activation
-            how = STORE if how >= codes.DISTANCE else how
+            below, how = x, radial.way_back(plan.layers[number - 1].activation)
         elif sums:
             break
         elif member.n_units:

@@ -26,13 +26,15 @@ def default_grid(
 ) -> list[tuple[Params, Learner]]:
     """Unlike networks, since a blend gains most from those."""
     plain = learner({})
+    limit, second_order = max_weights or 0, plain.recipe.solver in SECOND_ORDER
+    if second_order:
+        limit = min(limit or MAX_CURVATURE_WEIGHTS, MAX_CURVATURE_WEIGHTS)
     if recipe.model == "rbf":
-        wishes, limit = _radial(plain, max_weights), max_weights or 0
-    elif plain.recipe.solver in SECOND_ORDER:
+        wishes = _radial(plain, learner, limit)
+    elif second_order:
         wishes = [_layers(sizes) for sizes in ("auto", (4,), (8,), (16,), (8, 8), (16, 16), (2,))]
-        limit = min(max_weights or MAX_CURVATURE_WEIGHTS, MAX_CURVATURE_WEIGHTS)
     else:
-        wishes, limit = _usual(plain), max_weights or 0
+        wishes = _usual(plain)
     if recipe.model == "mlp" and max_weights and plain.network.n_weights > max_weights:
         wishes = [*_within(max_weights, learner), *wishes]
     if not (isinstance(recipe.hidden_layer_sizes, str) or recipe.has_gaussians):
@@ -81,28 +83,23 @@ def _named(params: Params, learner: Learner) -> tuple[Params, Learner]:
     return params | own, learner
 
 
-def _radial(plain: Learner, max_weights: int | None) -> list[Params]:
-    session, widths = plain.session, plain.network.widths
+def _radial(plain: Learner, learner: Callable[[Params], Learner], limit: int) -> list[Params]:
+    session, recipe = plain.session, plain.recipe
     bins = defaults.usual_bins(len(session.data), session.encoding.n_numbers)
-    if not plain.recipe.has_gaussians:
-        sizes = ("auto", (64, 32), (32,), (16,), (8,))
+    bins *= recipe.learn_metric and recipe.solver not in SECOND_ORDER
+    if not recipe.has_gaussians:
+        sizes = ("auto", (64, 32), (32,), (16,), (8,), (4,))
         return [_layers(layers, count) for layers in sizes for count in (0, bins)]
-    count, each = widths[-2], widths[-3] + 1 + widths[-1]  # A centre, its width and its outputs.
-    if max_weights is not None:
-        metric = widths[0] * widths[1] if plain.recipe.learn_metric else 0
-        count = min(
-            count, max(max_weights - metric - widths[1] - widths[-1], max_weights // 2) // each
-        )
-    bins *= plain.recipe.learn_metric
-    shares = [
-        (1, min(bins, 6)),
-        (1, 0),
-        (1 / 3, bins),
-        (1 / 3, 0),
-        (1 / 9, 0),
-        (1 / 9, min(bins, 6)),
-    ]
-    return [{"n_centers": max(round(count * share), 1), "numeric_bins": n} for share, n in shares]
+    few, wishes = min(bins, 6), []
+    for divisor, n_bins in ((1, few), (1, 0), (3, bins), (3, 0), (9, 0), (9, few)):
+        count = plain.network.widths[-2]
+        if limit:
+            one, two = (
+                learner({"n_centers": n, "numeric_bins": n_bins}).network.n_weights for n in (1, 2)
+            )
+            count = min(count, (limit - one) // (two - one) + 1)
+        wishes.append({"n_centers": max(count // divisor, 1), "numeric_bins": n_bins})
+    return wishes
 
 
 def _usual(plain: Learner) -> list[Params]:

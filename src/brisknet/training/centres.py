@@ -11,8 +11,11 @@ from brisknet.training.kmeans import Clusters, distance_layer, kmeans, kmeans_by
 from brisknet.training.ridge import ridge
 from brisknet.training.sample import Sample, sample
 
-# Logits differ by no more than their centres lie apart, and at first the class means are close.
-_CLASS_SPREAD = 2.5
+# Logits differ by no more than their centres lie apart. From closer ones, training would drive the
+# dense layers' outputs far out, where the logits level off.
+_CLASS_DISTANCE = 10.0
+# Of the linear solve. With less, large weights cancel, and fine-tuning upsets them.
+_DAMPING = 1e-4
 
 
 def placed(
@@ -22,14 +25,15 @@ def placed(
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Network:
-    """A network with random weights, with those of its RBF layer, and around it, set from rows."""
+    """From random weights, set those of the RBF layer, and those around a Gaussian one."""
     network = network.with_weights(network.weights)
     if network.layers[-1].activation == "distance":
         rows = sample(data, decoding, 2000, max(network.widths), rng, n_jobs)
         centres, _ = list(network.unpack(network.weights))[-1]
-        centres[:] = _CLASS_SPREAD * means(
-            rows.features(network, -1), rows.weights, rows.classes, len(centres)
-        )
+        centres *= 1e-3  # Keeps classes apart whose means are equal.
+        centres += means(rows.features(network, -1), rows.weights, rows.classes, len(centres))
+        middle, apart = centres.mean(axis=0), np.sqrt(2 * centres.var(axis=0).sum())
+        centres[:] = middle + (centres - middle) * (_CLASS_DISTANCE / apart)
         return network
     count = network.widths[-2]
     rows = sample(data, decoding, max(8 * count, 3000), max(network.widths), rng, n_jobs)
@@ -39,7 +43,7 @@ def placed(
     points = rows.features(network, -2)
     clusters = kmeans_by_class(points, rows.weights, rows.classes, count, rng, n_jobs)
     centres[:], log_widths[:] = clusters.centres, np.log(widths(clusters, points, rows))
-    return with_solved_outputs(network, decoding, rows)
+    return _with_solved_outputs(network, decoding, rows)
 
 
 def unit_scales(units: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -81,21 +85,32 @@ def widths(clusters: Clusters, points: np.ndarray, rows: Sample) -> np.ndarray:
     apart[apart <= 1e-5 * np.abs(points).max()] = np.inf  # Copies, to rounding.
     neighbours = np.nan_to_num(apart.min(axis=1), posinf=0)
     own = np.sqrt(spread + np.square(neighbours, dtype=float))
-    return np.sqrt(own * np.median(own)) if own.min() > 1e-6 else np.ones(len(own))
+    return np.sqrt(own * np.maximum(own, np.median(own))) if own.min() > 1e-6 else np.ones(len(own))
 
 
-def with_solved_outputs(network: Network, decoding: Decoding, rows: Sample) -> Network:
-    """For classes, least squares gives probabilities, which one factor turns into logits."""
-    targets, regression = rows.Y, decoding.task == "regression"
-    if decoding.loss == "softmax_cross_entropy":
-        targets = (np.arange(decoding.n_outputs) == targets).astype(targets.dtype)
+def solved(features: np.ndarray, targets: np.ndarray, rows: Sample, noise: float) -> Network:
+    """The linear layer from Gaussians to targets, whose variance about it is roughly `noise`."""
+    damping = _DAMPING + noise / len(features)
+    matrix, biases = ridge(features, targets, rows.weights, damping, rows.n_jobs)
+    return Network(matrix.shape, weights=np.r_[matrix.ravel(), biases], dtype=features.dtype)
+
+
+def _with_solved_outputs(network: Network, decoding: Decoding, rows: Sample) -> Network:
     features = rows.features(network, -1)
-    centre = 0.0 if regression else 0.5
-    matrix, biases = ridge(features.copy(), targets - centre, rows.weights, rows.n_jobs)
-    last = Network(matrix.shape, weights=np.r_[matrix.ravel(), biases], dtype=network.dtype)
-    factor = 1.0
-    if not regression:
+    if decoding.task == "regression":
+        weights = solved(features, rows.Y, rows, 0).weights
+    else:
+        # Least squares gives probabilities. Logits are taken as linear in those, about the priors.
+        softmax = decoding.loss == "softmax_cross_entropy"
+        Y = (np.arange(decoding.n_outputs) == rows.Y).astype(rows.Y.dtype) if softmax else rows.Y
+        last, priors = (
+            solved(features, Y, rows, 1 + 300 / len(Y)),
+            np.clip(mean(Y, rows.weights), 1e-4, 0.9999),
+        )
+        level = np.zeros(last.n_weights)
+        level[-len(priors) :] = np.log(priors if softmax else priors / (1 - priors))
+        last.weights[-len(priors) :] -= priors
         data = Dataset(features, rows.Y, rows.weights)
-        backend = ThreadBackend(last, data, decoding.loss, rows.n_jobs)
-        factor = min((2, 3.5, 6, 11), key=lambda factor: backend.loss(factor * last.weights))
-    return network.with_weights(np.r_[network.weights[: -last.n_weights], factor * last.weights])
+        loss = ThreadBackend(last, data, decoding.loss, rows.n_jobs).loss
+        weights = min((level + slope * last.weights for slope in (2, 3.5, 6, 11)), key=loss)
+    return network.with_weights(np.r_[network.weights[: -len(weights)], weights])

@@ -25,12 +25,17 @@ def given_sizes(recipe: Recipe) -> list[int] | None:
     return None if isinstance(sizes, str) else np.ravel(sizes).tolist()
 
 
+def _few_weights(n_rows: int, n_outputs: int) -> float:
+    """For a second-order solver."""
+    return min(max(n_rows * n_outputs / 2, 100), 600)
+
+
 def hidden_sizes(recipe: Recipe, n_rows: int, n_inputs: int, n_outputs: int) -> list[int]:
     if (sizes := given_sizes(recipe)) is not None:
         return sizes
     if recipe.solver not in SECOND_ORDER:
         return [128, 64] if n_rows < 10_000 else [128, 128]
-    n_weights = min(max(n_rows * n_outputs / 2, 100), 600)
+    n_weights = _few_weights(n_rows, n_outputs)
     per_unit = n_inputs + n_outputs + 1
     if n_rows < FEW_ROWS:
         return [min(max(int(n_weights / per_unit), 8), 20)]
@@ -48,17 +53,22 @@ def layers(recipe: Recipe, n_rows: int, units: np.ndarray, n_outputs: int) -> li
     if not recipe.has_gaussians:
         sizes = hidden_sizes(recipe, n_rows, len(units), n_outputs)
         return [(size, recipe.activation) for size in sizes]
-    count = recipe.n_centers
-    count = centre_count(n_rows, n_outputs) if isinstance(count, str) else int(count)
-    size = min(int(np.count_nonzero(~is_bin(units))), METRIC_SIZE)
-    return [(size, "identity")] * recipe.learn_metric + [(count, "gaussian")]
+    size, count = min(int(np.count_nonzero(~is_bin(units))), METRIC_SIZE), recipe.n_centers
+    if isinstance(count, str):
+        count = centre_count(n_rows, n_outputs)
+        if recipe.solver in SECOND_ORDER:
+            each = (size if recipe.learn_metric else len(units)) + 1 + n_outputs
+            count = min(count, max(int(_few_weights(n_rows, n_outputs) / each), 6, n_outputs))
+    return [(size, "identity")] * recipe.learn_metric + [(int(count), "gaussian")]
 
 
 def bin_count(recipe: Recipe, n_rows: int, n_numbers: int) -> int:
     if not isinstance(recipe.numeric_bins, str):
         return int(recipe.numeric_bins)
+    if recipe.solver in SECOND_ORDER:
+        return 0
     if recipe.model == "mlp":
-        return 0 if recipe.solver in SECOND_ORDER else usual_bins(n_rows, n_numbers)
+        return usual_bins(n_rows, n_numbers)
     # Bins spoil a small, smooth fit, and without a learned metric they distort the distances.
     helps = recipe.has_gaussians and recipe.learn_metric and n_rows >= 1000
     return min(usual_bins(n_rows, n_numbers), 6) if helps else 0

@@ -70,6 +70,8 @@ def fit(
         limits = Limits(solving.refit_epochs(learner.solver, run.best_epoch, len(session.data)))
         if has_met_goal := run.stop_reason == "goal":  # It must be met again, on all rows.
             limits = solving.limits(recipe, learner.solver, len(session.data), False)
+        elif recipe.has_gaussians and recipe.holdout == "tail":  # The newest rows need centres.
+            learner.state, limits = None, Limits(run.best_epoch)
         bar.restart(limits.max_epochs)
         refit = learner.run(session.data, limits, bar)
         more, run.stop_reason = len(refit.losses), (refit if has_met_goal else run).stop_reason

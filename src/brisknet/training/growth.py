@@ -26,7 +26,6 @@ from brisknet.training.loop import Limits
 from brisknet.training.progress import ProgressBar
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
-from brisknet.training.ridge import ridge
 from brisknet.training.sample import Sample, sample
 from brisknet.training.session import Session
 from brisknet.training.start import continued_network
@@ -173,7 +172,6 @@ def _with_gaussians(
     features = rows.features(network, -1)
     lead = Predictor([network], network.dtype, rows.scaling).peaks(rows.X, rows.n_jobs)
     wanted = lead[:, None] + np.where(rows.classes[:, None] == np.flatnonzero(is_new), _LEAD, _LAG)
-    matrix[:, is_new], biases[is_new] = ridge(
-        features, wanted.astype(features.dtype), rows.weights, rows.n_jobs
-    )
+    last = centres.solved(features, wanted.astype(features.dtype), rows, 0)
+    matrix[:, is_new], biases[is_new] = next(last.unpack(last.weights))
     return network

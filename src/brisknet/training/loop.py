@@ -31,6 +31,7 @@ class Limits:
     slack: float = 0.0
     by_validation: bool = False  # Watch the validation loss and keep its best epoch.
     either_way: bool = False  # A rise counts as progress too.
+    least_gain: float = 0.0  # A fall must also be this large.
 
     def wait(self, marked_at: int) -> float:
         """The epochs without progress that end a run whose last progress was in this one."""
@@ -74,7 +75,7 @@ def run_epochs(
         reached = goal is not None and goal(state)
         if reached or not ranked or watched < best or best == math.inf:
             run.state, run.weights, run.best_epoch, best = state, state.weights, epoch, watched
-        if watched < mark * (1 - limits.tol) or (
+        if watched < mark * (1 - limits.tol) - limits.least_gain or (
             limits.either_way and watched > mark * (1 + limits.tol)
         ):
             mark, marked_at = watched, epoch

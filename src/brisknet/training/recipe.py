@@ -30,7 +30,7 @@ SOLVERS = (
     "lm",
     "bayes",
 )
-SECOND_ORDER = ("lm", "bayes")  # They suit a small, smooth network of dense layers.
+SECOND_ORDER = ("lm", "bayes")  # They suit a small, smooth network.
 MAX_CENTRES = 5000
 
 
@@ -186,8 +186,6 @@ class Recipe(MLPClassifierSettings):
         count = self.n_centers
         valid = is_count(count, 1) and int(count) <= MAX_CENTRES
         require("n_centers", f"1 to {MAX_CENTRES}", valid, "auto")
-        if self.model == "rbf":
-            require("solver", "", False, *(name for name in SOLVERS if name not in SECOND_ORDER))
         own = setting_names(self.model, False) | {"model"}
         for field in fields(self):
             if field.name not in own and getattr(self, field.name) != field.default:

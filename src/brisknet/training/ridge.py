@@ -5,9 +5,7 @@ import numpy as np
 from brisknet.core.backend import Dataset, ThreadBackend
 from brisknet.core.network import Network
 from brisknet.kernels import cholesky
-
-# Of the features' scale, which is 1. With less, large weights cancel and fine-tuning upsets them.
-_DAMPING = 1e-4
+from brisknet.training.kmeans import mean
 
 
 def _mean_products(
@@ -20,14 +18,19 @@ def _mean_products(
 
 
 def ridge(
-    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_jobs: int | None
+    features: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    damping: float,
+    n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The (features, targets) matrix and the biases. `features` is centred in place."""
-    shares = weights / weights.sum()
-    centre, mean = (np.einsum("i,ij->j", shares.astype(a.dtype), a) for a in (features, targets))
-    features -= centre
-    gram = _mean_products(features, features, shares, n_jobs)
-    moments, damping = _mean_products(features, targets - mean, shares, n_jobs), _DAMPING
+    """The (features, targets) matrix and the biases. `damping` goes with the mean squared error."""
+    centre, level = mean(features, weights), mean(targets, weights)
+    features = features - centre
+    gram = _mean_products(features, features, weights, n_jobs)
+    moments = _mean_products(features, targets - level, weights, n_jobs)
+    if not np.isfinite(gram).all():
+        raise ValueError("The linear solve met a value that is not finite.")
     while (matrix := cholesky.solve(gram, damping, moments)) is None:  # By rounding errors.
         damping *= 10
-    return matrix, mean - np.einsum("i,ij->j", centre, matrix)
+    return matrix, level - np.einsum("i,ij->j", centre, matrix)

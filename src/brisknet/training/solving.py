@@ -39,23 +39,30 @@ def make_solver(recipe: Recipe, network: Network, decoding: Decoding, n_rows: in
     }[recipe.solver]
 
 
+def _for_gaussians(network: Network, n_rows: int, regression: bool) -> tuple[float, np.ndarray]:
+    """Adam's rate, and how much each weight decays."""
+    # Few Gaussians respond to a row, however many they are, so the inputs set the rate.
+    n_inputs = int(np.count_nonzero(~is_bin(np.asarray(network.units))))
+    rate = (0.01 if n_rows < 10_000 else 0.02) * min(1, 32 / n_inputs) ** 0.75
+    # A Gaussian is at most 1, so the last layer needs large weights.
+    decayed = network.penalised()
+    list(network.unpack(decayed))[-1][0][:] = 0 if regression else min(1, FEW_ROWS / n_rows)
+    return rate, decayed
+
+
 def _adam(recipe: Recipe, network: Network, n_rows: int, regression: bool) -> Adam:
     batch_size = recipe.batch_size
     if isinstance(batch_size, str):
         batch_size = 64 if n_rows < 10_000 else 256 if n_rows < 500_000 else 1024
     # A step moves a unit by the rate times its number of inputs, so wide layers need a lower one.
-    widest, decayed = max(network.widths[1:-1], default=1) / 128, None
+    rate, decayed = 0.01 * min(1, 128 / max(network.widths[1:-1], default=1)) ** 0.5, None
     decay = None if isinstance(recipe.weight_decay, str) else recipe.weight_decay
     if recipe.has_gaussians:
-        # Few Gaussians respond to a row, however many they are, so the inputs set the rate.
-        widest = int(np.count_nonzero(~is_bin(np.asarray(network.units)))) / 32
-        if decay is None and recipe.alpha:
-            decay = 0.0
-        elif decay is None:  # Gaussians are at most 1, so the last layer needs large weights.
-            decayed = network.penalised()
-            list(network.unpack(decayed))[-1][0][:] = 0
+        rate, decayed = _for_gaussians(network, n_rows, regression)
+        if decay is not None or recipe.alpha:  # The user's choice holds for all dense weights.
+            decay, decayed = decay or 0.0, None
     return Adam(
-        recipe.learning_rate_init or 0.01 * min(1, 1 / widest) ** 0.5,
+        recipe.learning_rate_init or rate,
         int(batch_size),
         decay,
         recipe.beta_1,
@@ -82,8 +89,10 @@ def limits(recipe: Recipe, solver: Solver, n_rows: int, validated: bool) -> Limi
         # Steps along the gradient gain little each, and their loss may rise for dozens of epochs.
         patience = 100 if isinstance(solver, Backprop | Nonmonotone) else 20
         slack = 0.3 * validated
+    # Where classes do not overlap, a long run only drives rows far out beyond their centres.
+    least_gain = 1e-4 if recipe.has_class_centres and recipe.tol is None else 0.0
     either_way = isinstance(solver, Bayes) and not validated
-    return Limits(recipe.max_iter, tol, patience, slack, validated, either_way)
+    return Limits(recipe.max_iter, tol, patience, slack, validated, either_way, least_gain)
 
 
 def limits_on_folds(recipe: Recipe, solver: Solver, n_rows: int) -> Limits:

@@ -25,7 +25,13 @@ def blank_network(
     """The layers and input units that a recipe means for these rows, with weights of 0."""
     n_bins = defaults.bin_count(recipe, len(data), encoding.n_numbers)
     units = first_stage(encoding, summary, n_bins, data.Y.dtype)
-    hidden = defaults.layers(recipe, len(data), units, decoding.n_outputs)
+    n_rows = len(data)
+    if recipe.has_gaussians and decoding.task == "classification":
+        # A rare class has few rows to place centres by. The labels' entropy measures that.
+        shares = data.class_totals(0, len(decoding.classes[0]), weighted=False) / n_rows
+        entropy = -(shares * np.log(shares + 1e-30)).sum() / np.log(len(shares))
+        n_rows = round(n_rows * max(entropy, 0.05))
+    hidden = defaults.layers(recipe, n_rows, units, decoding.n_outputs)
     return Network(
         [len(encoding.scaling), *(size for size, _ in hidden), decoding.n_outputs],
         [activation for _, activation in hidden],
@@ -54,7 +60,7 @@ def starting_weights(
     units = network.units
     assert units is not None
     smooth = recipe.solver in SECOND_ORDER and recipe.activation in SQUASHED_RANGES
-    gentle = recipe.init == "auto" and smooth
+    gentle = recipe.init == "auto" and smooth and not network.has_centres
     if gentle or recipe.init == "nguyen_widrow":
         extremes = scaled(encoding, encoding.ranges.T, data.Y.dtype, 1).T
         weights = nguyen_widrow(network, rng, unit_ranges(units, extremes))
