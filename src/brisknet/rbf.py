@@ -1,7 +1,8 @@
 """Euclidean distances that are exact to rounding, and fast."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from brisknet.core.distances import measure
 from brisknet.core.threads import check_n_jobs
@@ -9,8 +10,10 @@ from brisknet.model.table import is_sparse
 
 __all__ = ["distances"]
 
+_READY = (np.dtype(np.float64), np.dtype(np.float32))
 
-def _numbers(name: str, given: ArrayLike) -> np.ndarray:
+
+def _numbers(name: str, given: Any) -> np.ndarray:
     if is_sparse(given):
         raise TypeError(f"{name} is sparse. Give {name}.toarray().")
     array = np.asarray(given)
@@ -19,7 +22,7 @@ def _numbers(name: str, given: ArrayLike) -> np.ndarray:
     return array
 
 
-def distances(X: ArrayLike, centers: ArrayLike, n_jobs: int | None = None) -> np.ndarray:
+def distances(X: Any, centers: Any, n_jobs: int | None = None) -> np.ndarray:
     """The Euclidean distance from each row to each centre.
 
     Parameters
@@ -35,9 +38,10 @@ def distances(X: ArrayLike, centers: ArrayLike, n_jobs: int | None = None) -> np
         float32 if both inputs are, and otherwise float64.
     """
     check_n_jobs(n_jobs)
-    X, centers = _numbers("X", X), _numbers("centers", centers)
-    dtype = np.float32 if X.dtype.char == centers.dtype.char == "f" else np.float64
-    X, centers = np.asarray(X, dtype), np.asarray(centers, dtype)
+    if not (type(X) is type(centers) is np.ndarray and X.dtype is centers.dtype in _READY):
+        X, centers = _numbers("X", X), _numbers("centers", centers)
+        dtype = np.float32 if X.dtype.char == centers.dtype.char == "f" else np.float64
+        X, centers = np.asarray(X, dtype), np.asarray(centers, dtype)
     out, finite = measure(X, centers, 1, n_jobs)
     if not finite:
         for name, array in (("X", X), ("centers", centers)):

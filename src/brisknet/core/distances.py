@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brisknet.core.crew import WAKING_WORK, Crew
+from brisknet.core.crew import WAKING_WORK, Crew, Pool
 from brisknet.core.threads import limited
 from brisknet.kernels import distance_cuts, distance_pass
 from brisknet.kernels.records import DistanceCall, DistanceSplit
@@ -46,27 +46,36 @@ def _checked_pass(
     return _Pass(sizes[:2], _crew(dtype), split, min(split.n_blocks, split.work // WAKING_WORK + 1))
 
 
-def _matrix(array: np.ndarray) -> tuple[np.ndarray, int, int]:
+def _matrix(array: np.ndarray, size: int) -> tuple[np.ndarray, int, int]:
     array = array if array.flags.aligned else array.copy()
-    (row, column), size = array.strides, array.itemsize
+    row, column = array.strides
     return array, row // size, column // size
 
 
 def measure(
-    x: np.ndarray, centres: np.ndarray, sign: int = 1, n_jobs: int | None = None
+    x: np.ndarray,
+    centres: np.ndarray,
+    sign: int = 1,
+    n_jobs: int | None = None,
+    pool: Pool | None = None,
 ) -> tuple[np.ndarray, bool]:
     """(rows, centres): `sign` times each distance. Also whether all of them are finite."""
     dtype = x.dtype
     shape, crew, split, most = _checked_pass(x.shape, centres.shape, dtype, centres.dtype)
     if crew is None or split is None:
         return np.zeros(shape, dtype), True
-    out = np.empty(shape, dtype)
-    call = split, _matrix(x), _matrix(centres), _NO_SLOPES, out, sign, None, None
-    total, _ = crew.run(call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs))
+    if shape[0] == 1 < shape[1]:  # Centres are packed, which a lone row does not repay.
+        out, finite = measure(centres, x, sign, n_jobs, pool)
+        return out.reshape(shape), finite
+    out, size = np.empty(shape, dtype), dtype.itemsize
+    call = split, _matrix(x, size), _matrix(centres, size), _NO_SLOPES, out, sign, None, None
+    total, _ = crew.run(
+        call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs), pool
+    )
     if _LEAST_MEAN * out.size < total < math.inf or dtype == _FLOAT64:
         return out, total < math.inf
     with np.errstate(over="ignore"):
-        out[:] = measure(x.astype(_FLOAT64), centres.astype(_FLOAT64), sign, n_jobs)[0]
+        out[:] = measure(x.astype(_FLOAT64), centres.astype(_FLOAT64), sign, n_jobs, pool)[0]
     return out, bool(np.isfinite(out).all())
 
 
@@ -78,6 +87,7 @@ def gradients(
     by_x: bool = True,
     by_centres: bool = True,
     n_jobs: int | None = None,
+    pool: Pool | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """From `measure`'s result and the slopes by it, those by x and by the centres.
 
@@ -93,12 +103,19 @@ def gradients(
     sizes = (shape[0] * by_x, x.shape[1]), (shape[1] * by_centres, x.shape[1])
     if crew is None or split is None:
         return np.zeros(sizes[0], dtype), np.zeros(sizes[1], dtype)
-    first = np.empty((split.first.n_across, *sizes[0]), dtype)
-    second = np.empty((split.second.n_across, *sizes[1]), dtype)
+    counts = distance_cuts.copies(split)
+    first, second = np.empty((counts[0], *sizes[0]), dtype), np.empty((counts[1], *sizes[1]), dtype)
     flags = distances.flags
     distances = distances if flags.c_contiguous and flags.aligned else distances.copy()
-    call = split, _matrix(x), _matrix(centres), _matrix(slopes), distances, 0, first, second
-    crew.run(call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs))
+    call = (
+        split,
+        *(_matrix(each, dtype.itemsize) for each in (x, centres, slopes)),
+        distances,
+        0,
+        first,
+        second,
+    )
+    crew.run(call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs), pool)
     return _summed(first), _summed(second)
 
 

@@ -29,7 +29,7 @@ def _even(count: int, most: int, step: int) -> int:
 
 def _split(shape: tuple[int, int, int], first: Cut, second: Cut, step: int = 0) -> DistanceSplit:
     n_tasks = first.n_tasks + second.n_tasks
-    work = _work(*shape) * (bool(first.n_tasks) + bool(second.n_tasks))
+    work = _work(*shape) * (first.by_x + first.by_centres + second.by_centres or 1)
     return DistanceSplit(
         n_tasks, CALL_WORK * n_tasks // work + 1, work, *shape, step, first, second
     )
@@ -49,20 +49,35 @@ def forward(n_rows: int, n_centres: int, n_columns: int) -> DistanceSplit:
     return _split((n_rows, n_centres, n_columns), cut, _NO_TASKS, step)
 
 
-def _pulls(n_own: int, n_other: int) -> Cut:
-    """A task is some rows of a gradient. If those are few, parts of their sums are tasks too."""
-    height = _even(n_own, PULL_ROWS, 16)
-    n_down = _pieces(n_own, height)
-    width = _even(n_other, max(round_up(n_other * n_down // _TASKS + 1, 16), 1024), 16)
-    n_across = _pieces(n_other, width)
-    return Cut(n_down * n_across, n_across, height, width)
+def _part(n_own: int, n_other: int) -> int:
+    """The points in one part of a sum. Each part has a copy of the gradient, so few is best."""
+    wanted = n_other * _pieces(n_own, PULL_ROWS) // _TASKS + 1
+    return _even(n_other, max(round_up(wanted, 16), 1024), 16)
 
 
 def backward(
     n_rows: int, n_centres: int, n_columns: int, by_x: bool, by_centres: bool
 ) -> DistanceSplit:
+    shape = n_rows, n_centres, n_columns
+
+    def cut(height: int, width: int, *wanted: bool) -> Cut:
+        n_across = _pieces(n_centres, width)
+        n_tasks = _pieces(n_rows, height) * n_across * any(wanted)
+        return Cut(n_tasks, n_across, height, width, *map(int, wanted))
+
+    # If the centres' gradient is small beside the slopes, one pass over those serves both.
+    height = max(round_up(n_rows // _TASKS + 1, PULL_ROWS), 4 * n_columns)
+    work = _work(height, n_centres, n_columns)
+    if (n_rows >= 8 * height and work < CALL_WORK) or _work(*shape) < 10 * _LEAST_WORK:
+        return _split(shape, cut(height, n_centres, by_x, by_centres), _NO_TASKS)
     return _split(
-        (n_rows, n_centres, n_columns),
-        _pulls(n_rows, n_centres) if by_x else _NO_TASKS,
-        _pulls(n_centres, n_rows) if by_centres else _NO_TASKS,
+        shape,
+        cut(_even(n_rows, PULL_ROWS, 16), _part(n_rows, n_centres), by_x, False),
+        cut(_part(n_centres, n_rows), _even(n_centres, PULL_ROWS, 16), False, by_centres),
     )
+
+
+def copies(split: DistanceSplit) -> tuple[int, int]:
+    """Of the gradient by x, and of that by the centres."""
+    last = split.second if split.second.n_tasks else split.first
+    return split.first.n_across, _pieces(split.n_rows, last.height)

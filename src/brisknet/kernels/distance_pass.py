@@ -11,11 +11,11 @@ from numba import types
 from brisknet.kernels import tasks, tiles
 from brisknet.kernels.bridge import Address, Pointer, aligned, inline, present, recast, routine
 from brisknet.kernels.compiler import compile_kernel
-from brisknet.kernels.differences import PULL_VECTORS, add_pulls, squared_distances
+from brisknet.kernels.differences import add_pulls, squared_distances
 from brisknet.kernels.distance_cuts import DEPTH, PANEL, PULL_ROWS, SCRATCH
 from brisknet.kernels.emitter import Emitter, Value, Variable
 from brisknet.kernels.product import ADD, STORE
-from brisknet.kernels.records import DistanceCall, numba_type
+from brisknet.kernels.records import DistanceCall, Matrix, numba_type
 from brisknet.kernels.shuffles import total
 
 
@@ -88,41 +88,63 @@ def _measure(call: DistanceCall, task: int, scratch: Address) -> float:
 
 
 @inline
+def _pull_on(
+    own: Matrix,
+    other: Matrix,
+    rates: Matrix,
+    height: int,
+    depth: int,
+    n_columns: int,
+    out: Address,
+) -> None:
+    """Add the pulls of `depth` rows of `other` on `height` rows of `own`."""
+    points, anchors, lanes = rates.at + PANEL, rates.at + 2 * PANEL, tiles.lanes_of(out)
+    for first in range(0, n_columns, PANEL // PULL_ROWS):
+        count = min(PANEL // PULL_ROWS, n_columns - first)
+        step, sums = count + -count % lanes, out + first
+        tiles.pack(own.at + first * own.column, height, count, own.row, own.column, anchors, step)
+        strip = other.at + first * other.column
+        tiles.pack(strip, depth, count, other.row, other.column, points, step)
+        add_pulls(
+            rates.at, rates.row, rates.column, points, step, anchors, step, sums, n_columns,
+            height, count, depth,
+        )  # fmt: skip
+
+
+@inline
 def _pull(call: DistanceCall, task: int, scratch: Address) -> None:
-    """Some rows of one gradient, summed over some rows of the other matrix."""
-    split, slopes, n_columns = call.split, call.slopes, call.split.n_columns
-    cut, own, other, out = split.first, call.x, call.centres, call.by_x
-    n_own, n_other, flipped = split.n_rows, split.n_centres, task >= cut.n_tasks
-    if flipped:
-        task -= cut.n_tasks
-        cut, own, other, out = split.second, other, own, call.by_centres
-        n_own, n_other = n_other, n_own
-    top, part = task // cut.n_across * cut.height, task % cut.n_across
-    height, stop = min(cut.height, n_own - top), min((part + 1) * cut.width, n_other)
-    out = out + (part * n_own + top) * n_columns
-    for i in range(height * n_columns):
-        out[i] = 0
-    rates, points, anchors = scratch, scratch + PANEL, scratch + 2 * PANEL
-    lanes, pitch = tiles.lanes_of(scratch), PULL_ROWS + 16  # A power of two would share cache sets.
-    span, (down, across) = PULL_VECTORS * lanes, (1, pitch) if flipped else (pitch, 1)
-    for start in range(part * cut.width, stop, PULL_ROWS):
-        depth = min(PULL_ROWS, stop - start)
-        row, centre, n, k = (start, top, depth, height) if flipped else (top, start, height, depth)
-        given = slopes.at + (row * slopes.row + centre * slopes.column)
-        tiles.pack(given, n, k, slopes.row, slopes.column, rates, pitch)
-        distances = call.distances + (row * split.n_centres + centre)
-        _divide(rates, pitch, distances, split.n_centres, n, k)
-        for first in range(0, n_columns, span):
-            count = min(span, n_columns - first)
-            step, sums = count + -count % lanes, out + first
-            strip = own.at + (top * own.row + first * own.column)
-            tiles.pack(strip, height, count, own.row, own.column, anchors, step)
-            strip = other.at + (start * other.row + first * other.column)
-            tiles.pack(strip, depth, count, other.row, other.column, points, step)
-            add_pulls(
-                rates, down, across, points, step, anchors, step, sums, n_columns,
-                height, count, depth,
-            )  # fmt: skip
+    """The share that some rows and some centres have in one gradient, or in both."""
+    split, slopes, cut = call.split, call.slopes, call.split.first
+    if task >= cut.n_tasks:
+        task, cut = task - cut.n_tasks, split.second
+    n_rows, n_centres, n_columns = split.n_rows, split.n_centres, split.n_columns
+    down, across = divmod(task, cut.n_across)
+    top, left = down * cut.height, across * cut.width
+    bottom, right = min(top + cut.height, n_rows), min(left + cut.width, n_centres)
+    by_x = call.by_x + across * n_rows * n_columns
+    by_centres = call.by_centres + down * n_centres * n_columns
+    for i in range(top * n_columns, bottom * n_columns * cut.by_x):
+        by_x[i] = 0
+    for i in range(left * n_columns, right * n_columns * cut.by_centres):
+        by_centres[i] = 0
+    pitch = PULL_ROWS + 16  # A power of two would share cache sets.
+    for row in range(top, bottom, PULL_ROWS):
+        for centre in range(left, right, PULL_ROWS):
+            n, k = min(PULL_ROWS, bottom - row), min(PULL_ROWS, right - centre)
+            given = slopes.at + (row * slopes.row + centre * slopes.column)
+            tiles.pack(given, n, k, slopes.row, slopes.column, scratch, pitch)
+            _divide(scratch, pitch, call.distances + (row * n_centres + centre), n_centres, n, k)
+            own, other = _from_row(call.x, row), _from_row(call.centres, centre)
+            rates, out = Matrix(scratch, pitch, 1), by_x + row * n_columns
+            for wanted in (cut.by_x, cut.by_centres):
+                _pull_on(own, other, rates, n, k, n_columns * wanted, out)
+                own, other, n, k = other, own, k, n
+                rates, out = Matrix(scratch, 1, pitch), by_centres + centre * n_columns
+
+
+@inline
+def _from_row(matrix: Matrix, row: int) -> Matrix:
+    return Matrix(matrix.at + row * matrix.row, matrix.row, matrix.column)
 
 
 @inline

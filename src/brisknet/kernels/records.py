@@ -143,12 +143,14 @@ class Matrix(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """Tasks in a grid, each `height` rows of a result by `width` rows of the other matrix."""
+    """Tasks in a grid, each `height` rows by `width` centres."""
 
     n_tasks: int
     n_across: int
     height: int
     width: int
+    by_x: int = 0  # Which gradients they add to.
+    by_centres: int = 0
 
 
 class DistanceSplit(NamedTuple):
@@ -159,8 +161,8 @@ class DistanceSplit(NamedTuple):
     n_centres: int
     n_columns: int
     rows_at_once: int
-    first: Cut  # Of the distances, or of the gradient by x.
-    second: Cut  # Of the gradient by the centres.
+    first: Cut
+    second: Cut  # Only if the two gradients are cut in different ways.
 
 
 class DistanceCall(NamedTuple):
@@ -172,8 +174,8 @@ class DistanceCall(NamedTuple):
     slopes: Matrix
     distances: Reals
     sign: int
-    by_x: Reals  # A matrix for each part of the sums.
-    by_centres: Reals
+    by_x: Reals  # A matrix for each column of the grid, to be added up.
+    by_centres: Reals  # One for each of its rows.
     board: Annotated[Any, types.int64]
     scratch: Reals
     n_threads: int

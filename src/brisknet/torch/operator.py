@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from brisknet.core.distances import gradients, measure
+from brisknet.torch.pool import POOL
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _count_modes, _is_traced = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
@@ -15,7 +16,9 @@ _is_autocast = torch._C._is_any_autocast_enabled
 
 
 def _forward(x: Tensor, centers: Tensor) -> Tensor:
-    out, _ = measure(x.numpy(force=True), centers.numpy(force=True), -1, torch.get_num_threads())
+    out, _ = measure(
+        x.numpy(force=True), centers.numpy(force=True), -1, torch.get_num_threads(), POOL
+    )
     return torch.from_numpy(out)
 
 
@@ -30,6 +33,7 @@ def _backward(
         by_x,
         by_centers,
         torch.get_num_threads(),
+        POOL,
     )
     return torch.from_numpy(first), torch.from_numpy(second)
 
