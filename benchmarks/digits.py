@@ -84,8 +84,17 @@ def main(folder):
             rows.append([label, time, time / with_old, time / without, *scores])
         show(
             f"Adding two digits to eight: {name}",
-            ["Model", "Retraining, ms", "Faster, all rows", "New rows only", "% retrained"]
-            + ["All rows", "New rows only", "Old digits before", "After new rows only"],
+            [
+                "Model",
+                "Retraining, ms",
+                "Faster, all rows",
+                "New rows only",
+                "% retrained",
+                "All rows",
+                "New rows only",
+                "Old digits before",
+                "After new rows only",
+            ],
             rows,
         )
         means = 100 * np.mean([[*robustness(X, y, *trial)] for trial in trials(y)], axis=0)

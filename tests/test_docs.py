@@ -12,7 +12,14 @@ from conftest import EXAMPLES
 import brisknet as bn
 
 ROOT = EXAMPLES.parent
-PAGES = ("README.md", "docs/estimators.md", "docs/solvers.md", "docs/search.md", "docs/cluster.md")
+PAGES = (
+    "README.md",
+    "docs/estimators.md",
+    "docs/solvers.md",
+    "docs/search.md",
+    "docs/cluster.md",
+    "docs/rbf.md",
+)
 
 
 def blocks(page, language):
@@ -29,6 +36,8 @@ def checkout(tmp_path, monkeypatch):
     "code", [code for page in PAGES for code in blocks(page, "python")], ids=len
 )
 def test_python_examples_print_a_result(code, capsys):
+    for extra in {"torch", "keras"} & set(re.findall(r"^import (\w+)", code, re.M)):
+        pytest.importorskip(extra)
     exec(code, {"__name__": "__main__"})
     printed = capsys.readouterr().out
     assert printed
@@ -46,10 +55,14 @@ def test_command_examples_print_a_result():
 
 @pytest.mark.parametrize(
     ("page", "model"),
-    [("estimators.md", bn.MLPClassifier()), ("search.md", bn.CrossStoppingSearch(None))],
+    [
+        ("estimators.md", bn.MLPClassifier()),
+        ("estimators.md rbf.md", bn.RBFClassifier()),
+        ("search.md", bn.CrossStoppingSearch(None)),
+    ],
 )
 def test_every_setting_is_documented(page, model):
-    text = (ROOT / "docs" / page).read_text("utf-8")
+    text = "".join((ROOT / "docs" / name).read_text("utf-8") for name in page.split())
     for name in model.get_params(deep=False):
         assert f"`{name}`" in text
         assert name in model.__doc__

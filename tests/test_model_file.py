@@ -87,9 +87,10 @@ def test_files_of_each_format_still_open(path):
     rows = pd.read_csv(DATA / "format-1" / "rows.csv")
     model = bn.load(path)
     outputs = getattr(model, "predict_proba", model.predict)(rows)
-    assert_allclose(
-        outputs, json.loads(path.with_name("expected.json").read_text())[path.stem], rtol=1e-9
-    )
+    expected = json.loads(path.with_name("expected.json").read_text())
+    assert_allclose(outputs, expected[path.stem], rtol=1e-9)
+    if hasattr(model, "novelty"):
+        assert_allclose(model.novelty(rows), expected[f"{path.stem} novelty"], rtol=1e-9)
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):

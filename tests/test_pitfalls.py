@@ -15,7 +15,6 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_va
 
 import brisknet as bn
 
-
 CLASSIFIERS = {
     "mlp": partial(bn.MLPClassifier, random_state=0),
     "gaussians": partial(bn.RBFClassifier, random_state=0),

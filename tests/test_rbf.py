@@ -182,7 +182,7 @@ def test_novelty_tells_noise_and_unseen_digits_from_the_rest(digits, form):
     model = bn.RBFClassifier(max_iter=3, random_state=0, **form).fit(X[y < 8], y[y < 8])
     scores = model.novelty(X_test)
     assert 0.02 < np.mean(scores[y_test < 8] > 1) < 0.1
-    assert roc_auc_score(y_test >= 8, scores) > 0.85
+    assert roc_auc_score(y_test >= 8, scores) > 0.9
     assert model.novelty(np.random.default_rng(0).uniform(0, 16, (200, 64))).min() > 1
 
 

@@ -108,12 +108,13 @@ def test_slopes_by_the_inputs_match_finite_differences(names, units):
 
 @both_types
 @pytest.mark.parametrize("n_rows", [1, 100])
-def test_features_and_peaks(dtype, n_rows):
-    network, X, _ = problem((3, 9, 20, 4), STACKS[3], n_rows, dtype, units=UNITS)
+def test_features_and_nearest_distances(dtype, n_rows):
+    network, X, _ = problem((3, 9, 20, 4), STACKS[2], n_rows, dtype, units=UNITS)
     predictor, values = Predictor([network], network.dtype), reference.forward(network, X)
     for layer in range(3):
         close(predictor.features(X, 1, layer), values[layer], dtype)
-    close(predictor.peaks(X, 1), values[-1].max(axis=1), dtype)
+    nearest = -values[-1].max(axis=1), 1 / np.mean(1 / (0.01 - values[-1]), axis=1)
+    close(predictor.nearest(X, 1), np.column_stack(nearest), dtype)
 
 
 @pytest.mark.parametrize("kind", RADIAL)

@@ -16,7 +16,7 @@ from brisknet.kernels.records import blank
 # stays awake through the calls of a training loop.
 WAKING_WORK, SHARING_WORK = 8_000_000, 600_000
 
-# Another library's threads, in place of ours. It calls a function once on each, and lists the results.
+# Another library's threads. It calls a function once on each, and lists the results.
 Pool = Callable[[Callable[..., Any], list[Any]], list[Any]]
 
 

@@ -80,9 +80,9 @@ class Predictor:
             X, n_jobs, codes.UNITS, np.empty((len(X), self._n_outputs)), settings=units
         )
 
-    def peaks(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """Each row's largest output."""
-        return self._run(X, n_jobs, codes.PEAK, np.empty(len(X), self._dtype))
+    def nearest(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """(rows, 2): the least of a last layer's distances, and their harmonic mean."""
+        return self._run(X, n_jobs, codes.NEAREST, np.empty((len(X), 2), self._dtype))
 
     def features(self, X: np.ndarray, n_jobs: int | None, layer: int) -> np.ndarray:
         """The inputs of one layer of a lone network."""

@@ -23,8 +23,6 @@ _SHARED = """
         "tail" holds out the last rows, for data in time order.
     refit : bool
         After stopping, train a little more on all rows, the held-out ones included.
-    numeric_bins : "auto" or int
-        Piecewise-linear bins for each number column, beside its value. 0 turns them off.
     clip : float or None
         Inputs beyond this many deviations bend, and stay below twice that. None turns it off.
     missing_values : value or list, optional

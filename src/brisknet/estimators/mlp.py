@@ -15,7 +15,9 @@ _PARAMETERS = """
     init : {"auto", "glorot", "nguyen_widrow"}
     solver : str
         "auto" is "adam", or "bayes" where that is clearly closer on a small, smooth regression.
-        Also "lbfgs", "lm", "scg", "rprop", "bp", "momentum", "abp", "nmbpvs" and "nmbbp"."""
+        Also "lbfgs", "lm", "scg", "rprop", "bp", "momentum", "abp", "nmbpvs" and "nmbbp".
+    numeric_bins : "auto" or int
+        Piecewise-linear bins for each number column, beside its value. 0 turns them off."""
 _LOSS = """
     loss : {"log_loss", "squared_error"}
         Squared error gives each class an output, by default a logistic one."""

@@ -71,7 +71,7 @@ class RBFClassifier(Classifier, _RBFEstimator, RBFClassifierSettings):
         split : label, optional
             An old class that the new labels replace.
         max_iter : int, optional
-            Epochs of fine-tuning; by default about a tenth of those of the fit.
+            Epochs of fine-tuning; by default a twelfth of those of the fit.
         """
         recipe, previous = self._parts()
         if not (max_iter is None or is_count(max_iter, 1)):

@@ -19,7 +19,9 @@ RAMP, LEVEL, GAP = range(3)
 UNIT_FIELDS = ("kind", "column", "origin", "slope", "low", "high")
 
 # What a job computes. Those up to ADAM read targets; the others write a result for each row.
-LOSS, GRADIENT, CURVATURE, ADAM, SCALED, OUTPUTS, UNITS, LARGEST, SLOPES, PEAK, FEATURES = range(11)
+LOSS, GRADIENT, CURVATURE, ADAM, SCALED, OUTPUTS, UNITS, LARGEST, SLOPES, NEAREST, FEATURES = range(
+    11
+)
 
 # Faults that a job reports.
 INFINITE_INPUT, OVERFLOW = 1, 2

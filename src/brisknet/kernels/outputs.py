@@ -125,7 +125,7 @@ def pair_up(g: Emitter, tile: Value, width: Value, stride: Value, base: Value) -
 
 @routine()
 def largest(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) -> None:
-    """Write the number of each row's first largest line over the first, and its value below."""
+    """Write the number of each row's first largest line over the first line."""
     for at in g.range(width, g.lanes):
         peak, best = Variable(g.load(tile + at)), Variable(g.splat(0))
         for line in g.range(lines, start=1):
@@ -133,4 +133,3 @@ def largest(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) 
             best.value = g.select(y > peak.value, line, best.value)
             peak.value = g.at_least(peak.value, y)
         g.store(tile + at, best.value)
-        g.store(tile + (stride + at), peak.value)

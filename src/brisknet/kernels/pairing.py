@@ -53,7 +53,7 @@ def for_centres(plan: Plan, weights: np.ndarray, matrix: np.ndarray) -> np.ndarr
     """
     own, biases, factors, at = [], [], [], 0
     for n_in, n_out, activation, weights_at, *_ in plan.layers.tolist():
-        block = at + np.arange((n_in + 1) * n_out).reshape(n_in + 1, n_out)
+        block: np.ndarray = at + np.arange((n_in + 1) * n_out).reshape(n_in + 1, n_out)
         at += block.size
         if activation >= codes.DISTANCE:
             own.append(block[:-1].T.ravel())

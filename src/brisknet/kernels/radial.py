@@ -1,5 +1,6 @@
 """An RBF layer in the tile pass: minus the distance to each centre, or a Gaussian of it."""
 
+import math
 from collections.abc import Iterator
 
 from brisknet.kernels import tiles
@@ -13,6 +14,7 @@ from brisknet.kernels.records import Layer, Plan
 from brisknet.kernels.shuffles import total
 
 _MOST_LOG = 20  # Widths stay within exp(-20) to exp(20).
+_NEAR = 0.01  # Added to distances in a harmonic mean, which one near 0 would otherwise rule.
 _DEPTH = 1024  # Longer sums are added up in parts, which bounds their rounding error.
 
 
@@ -76,6 +78,19 @@ def to_rates(
             g.store(deltas + at, rate)
         if factor is not None:
             by_width[line] = by_width[line] + total(g, summed.value)
+
+
+@routine()
+def nearest(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) -> None:
+    """From minus some distances, write the least and their harmonic mean over the first lines."""
+    for at in g.range(width, g.lanes):
+        least, closeness = Variable(g.splat(math.inf)), Variable(g.splat(0))
+        for line in g.range(lines):
+            distance = 0 - g.load(tile + (line * stride + at))
+            least.value = g.at_most(least.value, distance)
+            closeness.value += 1 / (distance + _NEAR)
+        g.store(tile + at, least.value)
+        g.store(tile + (stride + at), g.splat(lines) / closeness.value)
 
 
 @inline

@@ -153,10 +153,11 @@ def store(
         )
         lines = 2
     fault = job.mode != codes.SCALED and outputs.overflowed(result, lines, width, stride)
-    if job.mode == codes.LARGEST or job.mode == codes.PEAK:
-        outputs.largest(result, lines, width, stride)
-        result, lines = result + (job.mode == codes.PEAK) * stride, 1
+    if job.mode == codes.NEAREST:
+        radial.nearest(result, lines, width, stride)
+        lines = 2
     if job.mode == codes.LARGEST:
+        outputs.largest(result, lines, width, stride)
         labels, chosen = recast(job.labels, np.int64), recast(job.out, np.int64) + start
         for i in range(live):
             chosen[i] = labels[np.int64(result[i])]

@@ -14,7 +14,7 @@ from brisknet.model import readout
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.intake import pieces
-from brisknet.model.landmarks import Landmarks
+from brisknet.model.landmarks import Landmarks, remoteness
 
 if TYPE_CHECKING:
     from brisknet.core.predictor import Predictor
@@ -48,11 +48,10 @@ class Model:
         return self._apply(self._slopes, X, n_jobs)
 
     def novelty(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        """(rows,) the distance from the nearest landmark, over the usual reach of one."""
+        """(rows,) how remote from the landmarks each is. Usual rows score up to 1."""
         if self.landmarks is None:
             raise ValueError("Only an RBF model has a novelty score.")
-        radius = self.landmarks.radius
-        return self._of_landmarks._apply(lambda p, *given: p.peaks(*given) / -radius, X, n_jobs)
+        return self._of_landmarks._apply(remoteness, X, n_jobs) / self.landmarks.radius
 
     def predict_or(self, X: Any, unknown: Any, n_jobs: int | None = None) -> np.ndarray:
         """Labels, with `unknown` for rows whose novelty is above 1."""

@@ -124,10 +124,11 @@ def _widened(encoding: Encoding, examples: Examples) -> Encoding:
     for piece in pieces(examples.table)[1]:
         slots = encoding.slots(piece)
         encoding = encoding.widened(slots)
-        unknown.update(
-            encoding.slot_columns[s].name
-            for s in np.flatnonzero(encoding.uncovered(slots).any(axis=0))
-        )
+        if any(column.kind in ("category", "empty") for column in encoding.columns):
+            unknown.update(
+                encoding.slot_columns[s].name
+                for s in np.flatnonzero(encoding.uncovered(slots).any(axis=0))
+            )
     if unknown:
         names = listed(sorted(unknown))
         message = f"Column {names} has categories or values that the first fit left no input for."
