@@ -66,9 +66,8 @@ def with_gaussians(
     matrix[:n_old, places[kept]], biases[places[kept]] = old_matrix[:, kept], old_biases[kept]
     features = rows.features(network, -1)
     logits = Predictor([network], network.dtype, rows.scaling).outputs(rows.X, rows.n_jobs)
-    wanted = logits[:, ~is_new].max(axis=1, keepdims=True) + np.where(
-        rows.classes[:, None] == np.flatnonzero(is_new), _LEAD, _LAG
-    )
+    margins = np.where(rows.classes[:, None] == np.flatnonzero(is_new), _LEAD, _LAG)
+    wanted = logits[:, ~is_new].max(axis=1, keepdims=True) + margins
     last = centres.solved(features, wanted.astype(features.dtype), rows, 0)
     matrix[:, is_new], biases[is_new] = next(last.unpack(last.weights))
     return network

@@ -17,9 +17,7 @@ from brisknet.training.session import Session
 
 _ENOUGH = 0.2  # A class that lacks less than this share of its rows needs none made up.
 _LEAST_ROWS, _MOST_CELLS = 500, 20_000_000
-_SCATTER = (
-    1.5  # Independent noise in each unit reaches less far towards other classes than rows do.
-)
+_SCATTER = 1.5  # Noise in each unit alone reaches less far towards other classes than rows do.
 
 
 def rehearsed(marks: Landmarks, picks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
