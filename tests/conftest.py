@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import shutil
 import sys
 import warnings
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from unittest.mock import patch
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+
+if not shutil.which("nvidia-smi"):  # Triton reads this once, when anything first imports it.
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
 def read_example(name):
@@ -62,6 +66,15 @@ def run(tmp_path, monkeypatch, capsys):
         return Result(status, out, re.sub(".*compiling.*\n", "", err))
 
     return call
+
+
+@pytest.fixture
+def card():
+    """A GPU's device, or else the CPU standing in for one."""
+    import stand_in
+
+    with stand_in.card_or_cpu() as device:
+        yield device
 
 
 @pytest.fixture(autouse=True, scope="module")

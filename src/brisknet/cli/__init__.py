@@ -10,6 +10,7 @@ import typer
 from brisknet.cli.commands import app
 from brisknet.cli.console import notice
 from brisknet.cluster.errors import ClusterError
+from brisknet.gpu import CardMemoryError
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
@@ -31,6 +32,8 @@ def main() -> None:
     except OSError as error:
         cause = error.strerror or str(error)
         _fail(f"{error.filename}: {cause}." if error.filename else f"{cause}.")
+    except (CardMemoryError, ModuleNotFoundError) as error:
+        _fail(str(error))
     except MemoryError:
         _fail("Out of memory. Use fewer rows or columns, or a smaller network.")
     except (ValueError, ClusterError) as error:

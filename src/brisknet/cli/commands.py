@@ -8,6 +8,7 @@ import typer
 from brisknet.cli.options import (
     Data,
     Decimal,
+    Device,
     Encoding,
     Header,
     Jobs,
@@ -66,6 +67,7 @@ def predict(
     separator: Separator = None,
     header: Header = None,
     decimal: Decimal = None,
+    device: Device = "cpu",
     jobs: Jobs = None,
 ) -> None:
     """Write a prediction for each row, as CSV."""
@@ -82,6 +84,7 @@ def predict(
         flag,
         novelty,
         threshold,
+        device,
         jobs,
     )
 
@@ -98,6 +101,7 @@ def evaluate(
     separator: Separator = None,
     header: Header = None,
     decimal: Decimal = None,
+    device: Device = "cpu",
     jobs: Jobs = None,
 ) -> None:
     """Score a model on a table that holds the target too."""
@@ -105,7 +109,13 @@ def evaluate(
     from brisknet.files.reading import ReadOptions
 
     use.evaluate(
-        model, data, ReadOptions(encoding, separator, header, decimal), target, threshold, jobs
+        model,
+        data,
+        ReadOptions(encoding, separator, header, decimal),
+        target,
+        threshold,
+        device,
+        jobs,
     )
 
 

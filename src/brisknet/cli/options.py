@@ -43,6 +43,7 @@ Separator = Annotated[
 Header = Annotated[
     bool | None, option("Whether the first row holds names.", "--header/--no-header")
 ]
+Device = Annotated[str, option("cpu, or cuda for an NVIDIA GPU.")]
 Jobs = Annotated[int | None, option("Threads; by default every core.")]
 Threshold = Annotated[
     float | None, option("Predict the second of two classes above this probability.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from brisknet import gpu
 from brisknet.cli import describe, targets
 from brisknet.cli.console import counted, notice, say, show_table
 from brisknet.cli.examples import read_examples
@@ -68,6 +69,8 @@ def train(
     report: Path | None,
 ) -> None:
     """With no `settings`, make one quick fit."""
+    if recipe.device == "cuda":  # Before a large file is read.
+        gpu.require()
     name = os.path.basename(source.path)
     output = output or Path(
         f"{'model' if name == '-' else Path(name.removesuffix('.gz')).stem}.brisk"

@@ -8,6 +8,7 @@ import typer
 from brisknet.cli.options import (
     Data,
     Decimal,
+    Device,
     Encoding,
     Header,
     Jobs,
@@ -149,6 +150,7 @@ def train(
     balanced: Annotated[bool, option("Weigh each class equally.", "--balanced")] = False,
     threshold: Threshold = None,
     dtype: Annotated[str | None, option("float32 or float64.")] = None,
+    device: Device = "cpu",
     jobs: Jobs = None,
     quiet: Annotated[bool, option("Show no progress.", "--quiet", "-q")] = False,
 ) -> None:
@@ -193,6 +195,7 @@ def train(
         "class_weight": "balanced" if balanced else None,
         "threshold": threshold,
         "dtype": dtype,
+        "device": device,
         "n_jobs": jobs,
         "random_state": seed,
         "verbose": int(not quiet),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from brisknet import gpu
 from brisknet.cli import targets
 from brisknet.cli.console import counted, notice, say
 from brisknet.cli.describe import show_scores
@@ -25,13 +26,18 @@ from brisknet.selection.intervals import half_widths
 
 
 def _open(
-    model: Model, path: str, options: ReadOptions, threshold: float | None, n_jobs: int | None
+    model: Model,
+    path: str,
+    options: ReadOptions,
+    threshold: float | None,
+    device: str,
+    n_jobs: int | None,
 ) -> tuple[Model, CsvFile]:
     check_n_jobs(n_jobs)
     if threshold is not None:
         model = model.with_threshold(threshold)
     options = replace(options, usual_decimal=model.encoding.file_decimal)
-    return model, open_table(path, options, model.encoding.names or ())
+    return gpu.placed(model, device), open_table(path, options, model.encoding.names or ())
 
 
 def _inputs(model: Model, file: CsvFile, truths: list[str]) -> Table:
@@ -81,6 +87,7 @@ def predict(
     flag: bool,
     novelty: bool,
     threshold: float | None,
+    device: str,
     n_jobs: int | None,
 ) -> None:
     if output is not None:
@@ -90,7 +97,7 @@ def predict(
         if search is None:
             raise ValueError("Intervals need a search's residuals. Train without --quick.")
         halves = half_widths(search.residuals, coverage)
-    model, file = _open(fit.model, path, options, threshold, n_jobs)
+    model, file = _open(fit.model, path, options, threshold, device, n_jobs)
     decoding, table = model.decoding, _inputs(model, file, [])
     if probabilities and decoding.task == "regression":
         raise ValueError("A regression has no probabilities. Leave --probabilities out.")
@@ -132,9 +139,10 @@ def evaluate(
     options: ReadOptions,
     wanted: list[str] | None,
     threshold: float | None,
+    device: str,
     n_jobs: int | None,
 ) -> None:
-    model, file = _open(record.read(model_path)[2].model, path, options, threshold, n_jobs)
+    model, file = _open(record.read(model_path)[2].model, path, options, threshold, device, n_jobs)
     decoding, missing = model.decoding, model.encoding.missing
     names = [find_column(file.names, name) for name in wanted or decoding.names or ()]
     if not names:

@@ -30,6 +30,15 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.X if self.index is None else self.index)
 
+    @property
+    def row_numbers(self) -> np.ndarray:
+        return np.arange(len(self.X)) if self.index is None else self.index
+
+    @property
+    def weight_unit(self) -> float:
+        """Kernels get weights over this, which float32 can hold whatever their size."""
+        return 1.0 if self.weights is None else 2.0 ** math.frexp(self.weights.max())[1]
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, index=rows if self.index is None else self.index[rows])
 
@@ -84,8 +93,7 @@ class ThreadBackend:
         numbered = loss == "softmax_cross_entropy" and data.Y.shape[1:] == (1,)
         n_targets = 1 if numbered else network.n_outputs
         self._engine = Engine(plan_for(n_columns, [network], dtype), dtype)
-        # The kernel gets weights near 1, which float32 can hold whatever their size.
-        self._unit = 1.0 if data.weights is None else 2.0 ** math.frexp(data.weights.max())[1]
+        self._unit = data.weight_unit
         scaling = _exactly(data.scaling, np.float64, n_columns, 3)
         self._rows = rows = self._engine.rows(np.ascontiguousarray(data.X), scaling)._replace(
             n_rows=len(data),

@@ -125,6 +125,11 @@ class Network:
         network.weights = self.checked(weights).copy()
         return network
 
+    def astype(self, dtype: np.dtype) -> Network:
+        network = copy(self)
+        network.dtype = float_type(dtype)
+        return network.with_weights(self.weights)
+
     def unpack(self, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Views of each layer's matrix and biases, or centres and log widths, in a flat vector."""
         at = 0

@@ -1,5 +1,6 @@
 """What solvers minimise: the mean loss over rows, plus a penalty."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,8 @@ class Objective:
         The passes over the rows so far, by what each computed: "loss", "gradient", "curvature".
     """
 
+    _backend: Callable[[Network, Dataset, str, int | None], Backend] = ThreadBackend
+
     def __init__(
         self,
         network: Network,
@@ -51,7 +54,7 @@ class Objective:
         n_jobs: int | None = None,
     ) -> None:
         data = _checked_data(network, X, Y, loss, sample_weight)
-        self._bind(network, ThreadBackend(network, data, loss, n_jobs), alpha)
+        self._bind(network, self._backend(network, data, loss, n_jobs), alpha)
 
     @classmethod
     def over(cls, network: Network, backend: Backend, alpha: float = 0.0) -> Self:

@@ -35,7 +35,7 @@ class Predictor:
         self._engine = Engine(plan_for(self._n_columns, networks, dtype), dtype)
         self._n_outputs = self._engine.plan.n_outputs
         self._weights = layout.padded([net.checked(net.weights) for net in networks], dtype)
-        self._dtype, self._training = dtype, training
+        self.dtype, self._training = dtype, training
         self._lone_row = self._engine.split(1, 1)
 
     def set_weights(self, weights: np.ndarray) -> None:
@@ -44,17 +44,17 @@ class Predictor:
 
     def scaled(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """The columns as the networks' first stage sees them."""
-        return self._run(X, n_jobs, codes.SCALED, np.empty(X.shape, self._dtype))
+        return self._run(X, n_jobs, codes.SCALED, np.empty(X.shape, self.dtype))
 
     def outputs(self, X: np.ndarray, n_jobs: int | None, loss: str = "squared_error") -> np.ndarray:
         """The outputs after the link of `loss`: as they are, or as probabilities."""
-        out = np.empty((len(X), self._n_outputs), self._dtype)
+        out = np.empty((len(X), self._n_outputs), self.dtype)
         return self._run(X, n_jobs, codes.OUTPUTS, out, codes.LOSSES[loss])
 
     def class_probabilities(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Softmax of the outputs. One output is the logit of the second of two classes."""
         pair = self._n_outputs == 1
-        out = np.empty((len(X), self._n_outputs + pair), self._dtype)
+        out = np.empty((len(X), self._n_outputs + pair), self.dtype)
         return self._run(X, n_jobs, codes.OUTPUTS, out, codes.SOFTMAX, choice=pair)
 
     def classes(
@@ -82,18 +82,18 @@ class Predictor:
 
     def nearest(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """(rows, 2): the least of a last layer's distances, and their harmonic mean."""
-        return self._run(X, n_jobs, codes.NEAREST, np.empty((len(X), 2), self._dtype))
+        return self._run(X, n_jobs, codes.NEAREST, np.empty((len(X), 2), self.dtype))
 
     def features(self, X: np.ndarray, n_jobs: int | None, layer: int) -> np.ndarray:
         """The inputs of one layer of a lone network."""
         layers = self._engine.plan.layers
         choice = range(len(layers))[layer]
-        out = np.empty((len(X), Layer(*layers[choice]).n_in), self._dtype)
+        out = np.empty((len(X), Layer(*layers[choice]).n_in), self.dtype)
         return self._run(X, n_jobs, codes.FEATURES, out, choice=choice)
 
     def slopes(self, X: np.ndarray, n_jobs: int | None, output: int) -> np.ndarray:
         """The derivative of one raw output by each column."""
-        out, choice = np.empty(X.shape, self._dtype), range(self._n_outputs)[output]
+        out, choice = np.empty(X.shape, self.dtype), range(self._n_outputs)[output]
         return self._run(X, n_jobs, codes.SLOPES, out, choice=choice)
 
     def _run(
@@ -120,6 +120,6 @@ class Predictor:
         if faults:
             raise ValueError(
                 "The network's output is not finite: an input is missing or too large for "
-                f"{self._dtype}."
+                f"{self.dtype}."
             )
         return out

@@ -2,17 +2,22 @@
 
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from brisknet import gpu
 from brisknet.model.model import Model
 from brisknet.training.data import Examples, gather_examples
 from brisknet.training.fit import fit, fit_one_epoch
 from brisknet.training.recipe import Recipe, Settings
 from brisknet.training.record import Fit
+
+# Kept apart from the estimators, which must pickle without PyTorch.
+_on_cards: WeakKeyDictionary[object, tuple[Model, Model]] = WeakKeyDictionary()
 
 
 class NetworkEstimator(BaseEstimator, Settings):
@@ -65,7 +70,7 @@ class NetworkEstimator(BaseEstimator, Settings):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the target's own labels or units. Columns are matched by name."""
-        return self._model().predict(X, self.n_jobs)
+        return self._placed().predict(X, self.n_jobs)
 
     def _partial_fit(
         self, X: Any, y: Any, sample_weight: Any, classes: list[np.ndarray] | None = None
@@ -94,6 +99,16 @@ class NetworkEstimator(BaseEstimator, Settings):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call fit first."
             ) from None
+
+    def _placed(self) -> Model:
+        """The model on the estimator's device."""
+        model = self._model()
+        if self.device == "cpu":
+            return model
+        kept = _on_cards.get(self)
+        if kept is None or kept[0] is not model:
+            kept = _on_cards[self] = model, gpu.placed(model, self.device)
+        return kept[1]
 
     def _adopt(self, fit: Fit) -> Self:
         """Only a finished fit is adopted, so an error or Ctrl-C leaves the estimator as it was."""

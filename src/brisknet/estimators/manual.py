@@ -31,7 +31,9 @@ _SHARED = """
         For text dates that do not show whether the day comes first.
     dtype : {"float32", "float64"}
         Training precision. Rows other than float32 are always predicted in float64.
-    device : "cpu"
+    device : {"cpu", "cuda"}
+        "cuda" runs the batch solvers, searches and predictions on an NVIDIA GPU. "auto" is then
+        "lbfgs", except in a search.
     n_jobs : int, optional
         Threads; by default every core that the process may use. It never changes the result.
     random_state : None, int or NumPy generator

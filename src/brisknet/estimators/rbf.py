@@ -51,7 +51,7 @@ class RBFClassifier(Classifier, _RBFEstimator, RBFClassifierSettings):
         """Labels. Rows with a `novelty` above 1 get the label `unknown`, if one is given."""
         if unknown is None:
             return super().predict(X)
-        return self._model().predict_or(X, unknown, self.n_jobs)
+        return self._placed().predict_or(X, unknown, self.n_jobs)
 
     def add_classes(
         self,

@@ -23,7 +23,7 @@ class Classifier(ClassifierMixin, NetworkEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes); for multi-label, the probability of each column's second label."""
-        return self._model().predict_proba(X, self.n_jobs)
+        return self._placed().predict_proba(X, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):

@@ -5,6 +5,7 @@ ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOG
 # These make a layer an RBF layer.
 DISTANCE, GAUSSIAN = 4, 5
 RADIAL = {"distance": DISTANCE, "gaussian": GAUSSIAN}
+MOST_LOG_WIDTH = 20  # A Gaussian's width stays within exp(-20) to exp(20).
 
 # Each loss has a link, which turns raw outputs into predictions: none, softmax, logistic.
 SQUARED_ERROR, SOFTMAX, BINARY = range(3)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from brisknet.kernels import tiles
 from brisknet.kernels.bridge import Address, inline, routine
-from brisknet.kernels.codes import DISTANCE, GAUSSIAN
+from brisknet.kernels.codes import DISTANCE, GAUSSIAN, MOST_LOG_WIDTH
 from brisknet.kernels.differences import PULL_VECTORS, add_pulls, squared_distances
 from brisknet.kernels.elementary import exp
 from brisknet.kernels.emitter import Emitter, Value, Variable
@@ -13,7 +13,6 @@ from brisknet.kernels.product import ADD, STORE
 from brisknet.kernels.records import Layer, Plan
 from brisknet.kernels.shuffles import total
 
-_MOST_LOG = 20  # Widths stay within exp(-20) to exp(20).
 _NEAR = 0.01  # Added to distances in a harmonic mean, which one near 0 would otherwise rule.
 _DEPTH = 1024  # Longer sums are added up in parts, which bounds their rounding error.
 
@@ -27,8 +26,8 @@ def _units(
             if case == DISTANCE:
                 yield line, None
             else:
-                log_width = g.at_most(g.splat(log_widths[line]), _MOST_LOG)
-                yield line, -0.5 * exp(g, -2 * g.at_least(log_width, -_MOST_LOG))
+                log_width = g.at_most(g.splat(log_widths[line]), MOST_LOG_WIDTH)
+                yield line, -0.5 * exp(g, -2 * g.at_least(log_width, -MOST_LOG_WIDTH))
 
 
 @routine()

@@ -15,7 +15,8 @@ from numba.extending import register_jitable
 from brisknet.kernels import codes, tasks, team, tiles, updates
 from brisknet.kernels.bridge import Address, Pointer, aligned, inline, present, recast
 from brisknet.kernels.compiler import compile_kernel
-from brisknet.kernels.records import Call, Job, Rows, numba_type
+from brisknet.kernels.ordering import shuffle
+from brisknet.kernels.records import Call, numba_type
 from brisknet.kernels.tile_pass import run_tile
 
 
@@ -23,19 +24,6 @@ from brisknet.kernels.tile_pass import run_tile
 def part_size(n_sums: int) -> int:
     """A block's gradient buffer: whole cache lines, with room for a vector's overhang."""
     return (n_sums // 32 + 2) * 32
-
-
-@register_jitable
-def shuffle(rows: Rows, job: Job) -> None:
-    """Write a random order of the rows that depends on the seed alone (SplitMix64)."""
-    state = np.uint64(job.seed)
-    for i in range(rows.n_rows):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        j = ((bits >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
-        job.order[i] = job.order[j]
-        job.order[j] = rows.index[i] if present(rows.index) else i
 
 
 @inline
@@ -46,7 +34,7 @@ def run_task(call: Call, phase: int, block: int, thread: int) -> tuple[float, in
     batch, turn = divmod(phase - adam, split.n_rounds + 1)
     if batch < 0:
         if block == 0:
-            shuffle(rows, job)
+            shuffle(job.order, rows.index, rows.n_rows, job.seed)
     elif turn < split.n_rounds:
         gradient = aligned(job.parts) + block * pitch
         if turn == 0 and present(job.parts):

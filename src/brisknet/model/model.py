@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Model:
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """(rows, classes); for multi-label, each target's probability of its second class."""
-        return self._apply(partial(readout.probabilities, self.decoding), X, n_jobs)
+        return self._apply(self._shares, X, n_jobs)
 
     def jacobian(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """(rows, targets, columns): a regression's derivatives, in the user's units."""
@@ -89,8 +89,14 @@ class Model:
     def _classes(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return readout.classes(self.decoding, predictor, slots, n_jobs, self.decoding.classes[0])
 
+    def _shares(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return readout.probabilities(self.decoding, predictor, slots, n_jobs)
+
+    def _second(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return readout.second_labels(self.decoding, predictor, slots, n_jobs)
+
     def _labels(self, predictor: Predictor, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        second = readout.second_labels(self.decoding, predictor, slots, n_jobs)
+        second = self._second(predictor, slots, n_jobs)
         labels = [pair.take(second[:, i]) for i, pair in enumerate(self.decoding.classes)]
         mixed = len({pair.dtype.kind for pair in self.decoding.classes}) > 1
         return np.stack(labels, axis=1, dtype=object if mixed else None)

@@ -29,7 +29,15 @@ _SESSION_SETTINGS = (
     "dtype",
     "has_class_centres",
 )
-_REPLACED = ("early_stopping", "validation_fraction", "holdout", "refit", "warm_start", "n_jobs")
+_REPLACED = (
+    "early_stopping",
+    "validation_fraction",
+    "holdout",
+    "refit",
+    "warm_start",
+    "n_jobs",
+    "device",
+)
 
 
 def _items(values: Any) -> Any:
@@ -73,7 +81,7 @@ def candidates(
         key = repr([getattr(own, name) for name in _SESSION_SETTINGS])
         if key not in sessions:
             sessions[key] = Session(own, examples, regression, None)
-        return Learner(sessions[key], auto.first_solver(own), own)
+        return Learner(sessions[key], auto.first_solver(own, searching=True), own)
 
     if settings.grid is None:
         grid, learners = zip(*default_grid(recipe, learner, settings.max_weights), strict=True)

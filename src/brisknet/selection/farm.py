@@ -20,8 +20,10 @@ _WORTH_SENDING = 20  # A batch should last this many times what it costs to hand
 
 def make_runner(problem: Problem, settings: SearchSettings, n_jobs: int | None) -> Runner:
     executor = settings.executor
+    if executor is not None and problem.is_on_card:
+        raise ValueError("A search runs on an executor or on device='cuda', not on both.")
     if executor is None:
-        return ThreadRunner(problem, thread_count(n_jobs))
+        return ThreadRunner(problem, 1 if problem.is_on_card else thread_count(n_jobs))
     if hasattr(executor, "register_plugin"):
         from brisknet.cluster.dask import DaskRunner
 
@@ -70,7 +72,7 @@ class Farm:
         checkpoint: Checkpoint | None,
         bar: ProgressBar,
     ) -> None:
-        self._runner, self._checkpoint, self._bar = runner, checkpoint, bar
+        self._problem, self._runner, self._checkpoint, self._bar = problem, runner, checkpoint, bar
         self.model, self._began = TimeModel(problem), time.monotonic()
         self._n_workers, self._placed = runner.n_workers(), False
 
@@ -100,6 +102,10 @@ class Farm:
         return [result for result in results.values() if result]
 
     def _hand_out(self, jobs: list[Job]) -> Iterator[list[Result]]:
+        if self._problem.is_on_card:
+            from brisknet.selection.together import run_together
+
+            return run_together(self._problem, jobs)
         runner, seconds = self._runner, [self.model.seconds(job) for job in jobs]
         numbers, times = batches(seconds, self._n_workers, runner.dispatch)
         tasks = [[jobs[number] for number in batch] for batch in numbers]

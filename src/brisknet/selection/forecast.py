@@ -82,6 +82,8 @@ class Forecast:
 def forecast(
     recipe: Recipe, settings: SearchSettings, examples: Examples, regression: bool
 ) -> Forecast:
+    if recipe.device == "cuda":
+        raise ValueError("A plan predicts a search on CPUs. Leave the device out.")
     settings = replace(settings, exhaustive=True)
     began = time.monotonic()
     problem = make_problem(recipe, settings, examples, regression)

@@ -51,7 +51,9 @@ def default_grid(
     small = (
         plain.session.decoding.task == "regression" and len(plain.session.data) <= auto.MOST_ROWS
     )
-    return grid + (_smooth(recipe, learner, max_weights) if small and auto.is_free(recipe) else [])
+    return grid + (
+        _smooth(recipe, learner, max_weights) if small and auto.may_challenge(recipe) else []
+    )
 
 
 def _smooth(

@@ -51,63 +51,79 @@ class Result(NamedTuple):
     worker: str = ""
 
 
-def run_jobs(problem: Problem, jobs: Sequence[Job], n_threads: int) -> list[Result]:
+def diverged(job: Job, error: DivergenceError) -> Result:
+    return Result(job.key, job.attempt, np.empty((3, 0)), diverged=str(error))
+
+
+def run_jobs(problem: Problem, jobs: Sequence[Job], n_threads: int | None) -> list[Result]:
     results = []
     for job in jobs:
-        began = time.perf_counter()
+        began, result = time.perf_counter(), None
         try:
-            result = _run(problem, job, n_threads)
+            while (result := Trial(problem, job, n_threads).run()) is None:
+                job = job._replace(attempt=job.attempt + 1)
         except DivergenceError as error:
-            result = Result(job.key, job.attempt, np.empty((3, 0)), diverged=str(error))
+            result = diverged(job, error)
         results.append(result._replace(seconds=time.perf_counter() - began, worker=worker_name()))
     return results
 
 
-def _run(problem: Problem, job: Job, n_threads: int) -> Result:
-    learner = problem.learners[job.candidate]
-    if job.state is None:
-        stream = problem.seed, job.candidate, job.fold, job.kind == REFIT, job.attempt
-        learner = learner.started(np.random.default_rng(stream))
-    else:
-        learner = learner.resumed(job.state)
-    learner.n_jobs, data, fold = (
-        n_threads,
-        learner.session.data,
-        problem.folds[job.fold % len(problem.folds)],
-    )
-    train = data if job.kind == REFIT else data.take(fold.training_rows(len(data)))
-    held_out = None if job.kind == REFIT else _HeldOut(problem, learner, fold)
-    curves, ended = np.empty((3, 0)), False
-    if job.stop > job.start:
-        watch = held_out.watch if held_out and job.kind <= CURVES_ONLY else None
-        run = learner.run(train, Limits(job.stop - job.start), ProgressBar("", 1, False), watch)
-        curves, ended = np.full((3, len(run.losses)), np.nan), run.stop_reason == "goal"
+class Trial:
+    """A job's learner and rows. Its result is None if the units died and it should start again."""
+
+    def __init__(
+        self, problem: Problem, job: Job, n_threads: int | None, on_host: bool = False
+    ) -> None:
+        learner = problem.learners[job.candidate]
+        if job.state is None:
+            stream = problem.seed, job.candidate, job.fold, job.kind == REFIT, job.attempt
+            learner = learner.started(np.random.default_rng(stream))
+        else:
+            learner = learner.resumed(job.state)
+        learner = learner.on_host() if on_host else learner
+        learner.n_jobs, self.learner, self._job = n_threads, learner, job
+        data, fold = learner.session.data, problem.folds[job.fold % len(problem.folds)]
+        self.train = data if job.kind == REFIT else data.take(fold.training_rows(len(data)))
+        self._held_out = None if job.kind == REFIT else HeldOut(problem, learner, fold)
+        self.watched = self._held_out if job.kind <= CURVES_ONLY else None
+
+    def run(self) -> Result | None:
+        epochs, watched = self._job.stop - self._job.start, self.watched
+        if epochs <= 0:
+            return self.result(np.empty((3, 0)), False)
+        watch = watched.watch if watched else None
+        run = self.learner.run(self.train, Limits(epochs), ProgressBar("", 1, False), watch)
+        curves = np.full((3, len(run.losses)), np.nan)
         curves[0] = run.losses
-        if held_out and watch:
-            curves[1:] = run.validation_losses, held_out.scores
-    may_retry = job.state is None and job.kind not in (OUTPUTS, OUTPUTS_ONLY)
-    if may_retry and job.attempt + 1 < health.TRIES and health.has_died(learner):
-        return _run(problem, job._replace(attempt=job.attempt + 1), n_threads)
-    assert learner.state is not None
-    array = None
-    if held_out is None:
-        array = learner.network.checked(learner.weights)
-    elif job.kind >= OUTPUTS:
-        array = held_out.outputs(learner.state.weights)
-    state = learner.state if job.kind in (CURVES, OUTPUTS) else None
-    return Result(job.key, job.attempt, curves, state, array, ended)
+        if watched:
+            curves[1:] = run.validation_losses, watched.scores
+        return self.result(curves, run.stop_reason == "goal")
+
+    def result(self, curves: np.ndarray, ended: bool) -> Result | None:
+        job, learner = self._job, self.learner
+        may_retry = job.state is None and job.kind not in (OUTPUTS, OUTPUTS_ONLY)
+        if may_retry and job.attempt + 1 < health.TRIES and health.has_died(learner):
+            return None
+        assert learner.state is not None
+        array = None
+        if self._held_out is None:
+            array = learner.network.checked(learner.weights)
+        elif job.kind >= OUTPUTS:
+            array = self._held_out.outputs(learner.state.weights)
+        state = learner.state if job.kind in (CURVES, OUTPUTS) else None
+        return Result(job.key, job.attempt, curves, state, array, ended)
 
 
-class _HeldOut:
+class HeldOut:
     def __init__(self, problem: Problem, learner: Learner, fold: Fold) -> None:
-        self._metric, self._learner, self._fold = problem.metric, learner, fold
+        self._metric, self._learner, self.rows = problem.metric, learner, fold.test
+        self.judged_rows = fold.judges if len(fold.judges) else fold.test  # Then of weight 0.
         self._data = learner.session.data.take(fold.test)
         self.scores: list[float] = []
 
     @cached_property
     def _objective(self) -> Objective:
-        rows = self._fold.judges if len(self._fold.judges) else self._fold.test  # Then of weight 0.
-        return self._learner.objective(self._learner.session.data.take(rows))
+        return self._learner.objective(self._learner.session.data.take(self.judged_rows))
 
     @cached_property
     def _rows(self) -> tuple[Predictor, np.ndarray]:
@@ -121,10 +137,13 @@ class _HeldOut:
 
     def watch(self, weights: np.ndarray) -> float:
         """Return the loss, and note the metric."""
-        loss, session = self._objective.loss(weights), self._learner.session
-        score = -loss
-        if self._metric is not None and np.isfinite(loss):
-            truth = session.truth(self._data.index)
-            score = self._metric(session.decoding, self.outputs(weights), *truth)
-        self.scores.append(score)
+        loss = self._objective.loss(weights)
+        wanted = self._metric is not None and np.isfinite(loss)
+        self.scores.append(self.score(loss, self.outputs(weights) if wanted else None))
         return loss
+
+    def score(self, loss: float, outputs: np.ndarray | None) -> float:
+        if self._metric is None or outputs is None or not np.isfinite(loss):
+            return -loss
+        session = self._learner.session
+        return self._metric(session.decoding, outputs, *session.truth(self.rows))

@@ -15,7 +15,7 @@ from brisknet.training.learner import Learner
 from brisknet.training.stored import plain
 from brisknet.version import __version__
 
-_NO_EFFECT = ("n_jobs", "verbose", "random_state")
+_NO_EFFECT = ("n_jobs", "verbose", "random_state", "device")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.learners[0].session.data)
+
+    @property
+    def is_on_card(self) -> bool:
+        return self.learners[0].recipe.device == "cuda"
 
     def fold_weights(self, candidate: int, number: int) -> np.ndarray:
         """What a fold counts for in the means of the training loss, held-out loss and score."""

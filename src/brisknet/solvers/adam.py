@@ -9,7 +9,9 @@ from brisknet.core.objective import Objective
 from brisknet.kernels.records import AdamSettings
 from brisknet.solvers.base import Solver
 
-_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Each seed gives the next.
+
+def next_seed(seed: int) -> int:
+    return (seed * 6364136223846793005 + 1442695040888963407) % 2**63
 
 
 class AdamState(NamedTuple):
@@ -50,8 +52,18 @@ class Adam(Solver):
     def step(self, objective: Objective, state: AdamState) -> AdamState:
         backend: Any = objective.backend
         objective.evaluations["gradient"] += 1
+        mask = objective.penalised if self.decayed is None else self.decayed
+        settings, batch_rows = self.settings(objective, state), min(self.batch_size, backend.n_rows)
+        loss_sum, vectors = backend.adam_epoch(
+            state.vectors, mask, settings, batch_rows, state.seed, state.steps
+        )
+        return self.advanced(objective, state, vectors, objective.mean(loss_sum, vectors[0]))
+
+    def settings(self, objective: Objective, state: AdamState) -> AdamSettings:
+        """For the next epoch."""
+        backend = objective.backend
         batch_rows = min(self.batch_size, backend.n_rows)
-        settings = AdamSettings(
+        return AdamSettings(
             self.rate,
             self.beta_1,
             self.beta_2,
@@ -63,12 +75,14 @@ class Adam(Solver):
             averaging=self.averaging,
             unaveraged=state.unaveraged,
         )
-        mask = objective.penalised if self.decayed is None else self.decayed
-        loss_sum, vectors = backend.adam_epoch(
-            state.vectors, mask, settings, batch_rows, state.seed, state.steps
-        )
-        loss, epoch_steps = objective.mean(loss_sum, vectors[0]), -(-backend.n_rows // batch_rows)
-        steps, seed = state.steps + epoch_steps, (state.seed * _MULTIPLIER + _INCREMENT) % 2**63
+
+    def advanced(
+        self, objective: Objective, state: AdamState, vectors: np.ndarray, loss: float
+    ) -> AdamState:
+        """The state after an epoch that gave these vectors and this loss."""
+        backend = objective.backend
+        epoch_steps = -(-backend.n_rows // self.batch_size)
+        steps, seed = state.steps + epoch_steps, next_seed(state.seed)
         # The average must follow data that drifts, and start again if the loss shows a jump.
         unaveraged = max(state.unaveraged, steps - max(200 * epoch_steps, 2000))
         jumped = loss > 4 * state.loss and backend.n_rows >= 32

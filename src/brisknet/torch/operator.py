@@ -44,6 +44,22 @@ rbf_backward = torch.library.custom_op(
 )
 
 
+@rbf.register_kernel("cuda")
+def _(x: Tensor, centers: Tensor) -> Tensor:
+    from brisknet.gpu import distances  # It needs Triton.
+
+    return distances.minus_distances(x, centers)
+
+
+@rbf_backward.register_kernel("cuda")
+def _(
+    slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor, by_x: bool, by_centers: bool
+) -> tuple[Tensor, Tensor]:
+    from brisknet.gpu import distances
+
+    return distances.gradients(slopes, x, centers, out, by_x, by_centers)
+
+
 @rbf.register_fake
 def _(x: Tensor, centers: Tensor) -> Tensor:
     return x.new_empty(x.shape[0], centers.shape[0])
@@ -93,6 +109,7 @@ def _gradients(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None]:
 
 rbf.register_autograd(_gradients, setup_context=_keep)
 rbf.register_autocast("cpu", torch.float32)
+rbf.register_autocast("cuda", torch.float32)
 
 
 def is_plain(tensor: Tensor) -> bool:

@@ -18,14 +18,30 @@ MOST_EPOCHS = 120  # Of the challenger. With no noise it would gain for ever, ev
 
 def is_free(recipe: Recipe) -> bool:
     """Whether the solver is ours to choose. Any of Adam's own settings asks for Adam."""
-    return (recipe.model, recipe.solver) == ("mlp", "auto") and all(
+    return recipe.solver == "auto" and all(
         getattr(recipe, field.name) == field.default
         for field in fields(recipe)
         if field.name in _ADAM_SETTINGS
     )
 
 
-def first_solver(recipe: Recipe, previous: Fit | None = None) -> str:
+def may_challenge(recipe: Recipe) -> bool:
+    return is_free(recipe) and (recipe.model, recipe.device) == ("mlp", "cpu")
+
+
+def suits_a_population(recipe: Recipe) -> bool:
+    """On a GPU, Adam runs only in a search, whose fits then go in step."""
+    return recipe.model == "mlp" and recipe.loss_goal is None and recipe.error_goal is None
+
+
+def first_solver(recipe: Recipe, previous: Fit | None = None, searching: bool = False) -> str:
+    if recipe.device == "cuda" and not (searching and suits_a_population(recipe)):
+        if recipe.solver == "adam" or (recipe.solver == "auto" and not is_free(recipe)):
+            raise ValueError(
+                "On device='cuda', solver 'adam' and its settings serve only a search over MLPs "
+                "with no goal. Use 'lbfgs', or device='cpu'."
+            )
+        return "lbfgs" if recipe.solver == "auto" else recipe.solver
     if previous is not None and previous.history.solver in SECOND_ORDER and is_free(recipe):
         return previous.history.solver  # Adam's steps would blur so close a fit.
     return "adam" if recipe.solver == "auto" else recipe.solver
@@ -33,7 +49,11 @@ def first_solver(recipe: Recipe, previous: Fit | None = None) -> str:
 
 def may_be_smooth(recipe: Recipe, n_rows: int, score: float) -> bool:
     """Whether to try "bayes" on a regression, given Adam's R² on the held-out rows."""
-    return is_free(recipe) and n_rows <= MOST_ROWS and score >= (0.5 if n_rows <= 200 else _CLOSE)
+    return (
+        may_challenge(recipe)
+        and n_rows <= MOST_ROWS
+        and score >= (0.5 if n_rows <= 200 else _CLOSE)
+    )
 
 
 def is_affordable(network: Network) -> bool:

@@ -58,7 +58,9 @@ def add_classes(
     marks = landmarks.taken(marks, places[marks.classes] >= 0)
     marks = replace(marks, classes=places[marks.classes])
 
-    plain = replace(recipe, class_weight=None, weight_decay=0.0, loss_goal=None, error_goal=None)
+    plain = replace(
+        recipe, class_weight=None, weight_decay=0.0, loss_goal=None, error_goal=None, device="cpu"
+    )
     start = Fit(Model(model.encoding, (old,), decoding), history)
     session = Session(plain, examples, False, start)
     given, rng, n_jobs = session.data, session.rng, recipe.n_jobs

@@ -33,8 +33,7 @@ class Judge:
     def of_sample(
         cls, network: Network, decoding: Decoding, data: Dataset, n_jobs: int | None
     ) -> "Judge":
-        rows = np.arange(len(data)) if data.index is None else data.index
-        rows = rows[:: len(rows) // _MOST_SCORED + 1]
+        rows = data.row_numbers[:: len(data) // _MOST_SCORED + 1]
         weights = None if data.weights is None else data.weights[rows]
         sample = Dataset(data.X[rows], data.Y[rows], weights, data.scaling)
         return cls(network, decoding, sample, n_jobs)

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from brisknet.core.backend import Dataset, ThreadBackend
+from brisknet.core.backend import Backend, Dataset, ThreadBackend
 from brisknet.core.objective import Objective
 from brisknet.model.units import without_idle_units
 from brisknet.solvers.base import State
@@ -36,6 +37,7 @@ class Learner:
         self.state: State | None = previous.state if previous and same_solver else None
         self.weights, self.n_jobs, self._rng = self.network.weights, recipe.n_jobs, session.rng
         self.evaluations: Counter[str] = Counter()
+        self._on_card = recipe.device == "cuda"
 
     def started(self, rng: np.random.Generator) -> Learner:
         """A copy with new random weights."""
@@ -54,13 +56,47 @@ class Learner:
             learner.weights = state.weights
         return learner
 
+    def on_host(self) -> Learner:
+        """A copy that works on the CPU."""
+        learner = copy(self)
+        learner._on_card = False
+        return learner
+
     def objective(self, data: Dataset, alpha: float = 0.0) -> Objective:
         session, decoding = self.session, self.session.decoding
         complete = session.is_complete and data.X is session.data.X
         network = without_idle_units(self.network) if complete else self.network
         data = replace(data, Y=decoding.wanted_outputs(data.Y))
-        backend = ThreadBackend(network, data, decoding.loss, self.n_jobs)
+        backend: Backend
+        if self._on_card:
+            from brisknet.gpu.backend import CardBackend
+
+            backend = CardBackend(network, data, decoding.loss, session.store)
+        else:
+            backend = ThreadBackend(network, data, decoding.loss, self.n_jobs)
         return Objective.over(self.network, backend, alpha)
+
+    def training_objective(self, data: Dataset) -> Objective:
+        recipe, needs = self.recipe, self.solver.needs
+        objective = self.objective(data, 0.0 if recipe.solver == "bayes" else recipe.alpha)
+        if needs and not hasattr(objective.backend, needs):
+            raise ValueError(
+                f"Solver {recipe.solver!r} cannot run on {objective.backend}. Use 'lbfgs'."
+            )
+        return objective
+
+    def first_state(self, objective: Objective, data: Dataset) -> Any:
+        session, solver = self.session, self.solver
+        if self.state is not None:
+            return solver.resume(objective, self.state)
+        if session.previous is None and self.network.has_centres:
+            # Only now, since it must not see the labels of rows that are held out.
+            self.network = centres.placed(
+                self.network, session.decoding, data, self._rng, self.n_jobs
+            )
+            self.weights = self.network.weights
+        begin = solver.take_over if session.previous else solver.start
+        return begin(objective, self.weights, int(self._rng.integers(2**63)))
 
     def run(
         self,
@@ -70,20 +106,8 @@ class Learner:
         validation: Callable[[np.ndarray], float] | None = None,
     ) -> Run:
         session, recipe, solver = self.session, self.recipe, self.solver
-        objective = self.objective(data, 0.0 if recipe.solver == "bayes" else recipe.alpha)
-        if solver.needs and not hasattr(objective.backend, solver.needs):
-            raise ValueError(f"Solver {recipe.solver!r} cannot run on {objective.backend}.")
-        if self.state is None:
-            if session.previous is None and self.network.has_centres:
-                # Only now, since it must not see the labels of rows that are held out.
-                self.network = centres.placed(
-                    self.network, session.decoding, data, self._rng, self.n_jobs
-                )
-                self.weights = self.network.weights
-            begin = solver.take_over if session.previous else solver.start
-            state = begin(objective, self.weights, int(self._rng.integers(2**63)))
-        else:
-            state = solver.resume(objective, self.state)
+        objective = self.training_objective(data)
+        state = self.first_state(objective, data)
         run = run_epochs(
             solver,
             objective,

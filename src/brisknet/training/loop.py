@@ -63,7 +63,7 @@ def run_epochs(
     ranked = solver.ranks_states or limits.by_validation
     if incumbent is not None and solver.ranks_states and not limits.by_validation:
         run.weights, best = incumbent, objective.loss(incumbent)
-    watchdog = _Watchdog(objective, state.weights)
+    watchdog = Watchdog(objective, state.weights)
     for epoch in range(1, limits.max_epochs + 1):
         state = solver.step(objective, state)
         run.losses.append(watched := state.loss)
@@ -87,14 +87,12 @@ def run_epochs(
             break
     if not limits.by_validation:
         run.state = state
-    # No epoch's own loss has seen these weights, but that of the held-out rows may have.
-    if not (solver.ranks_states or (held_out is not None and held_out <= _RUNAWAY)):
-        finite = np.isfinite(run.weights).all()
-        watchdog.check(objective.loss(run.weights) if finite else math.nan, epoch)
+    if not solver.ranks_states:
+        watchdog.check_unseen(run.weights, math.nan if held_out is None else held_out, epoch)
     return run
 
 
-class _Watchdog:
+class Watchdog:
     """Raises once a loss is far above both a sane one and that of the starting weights."""
 
     def __init__(self, objective: Objective, start: np.ndarray) -> None:
@@ -104,6 +102,12 @@ class _Watchdog:
     @cached_property
     def _start_loss(self) -> float:
         return self._objective.loss(self._start)
+
+    def check_unseen(self, weights: np.ndarray, held_out: float, epoch: int) -> None:
+        """No epoch's own loss has seen these weights, but that of the held-out rows may have."""
+        if not held_out <= _RUNAWAY:
+            finite = np.isfinite(weights).all()
+            self.check(self._objective.loss(weights) if finite else math.nan, epoch)
 
     def check(self, loss: float, epoch: int) -> None:
         if not (loss <= self._sane or loss <= _RUNAWAY * self._start_loss):

@@ -176,7 +176,7 @@ class Recipe(MLPClassifierSettings):
         valid = by_class and all(map(_is_amount, self.class_weight.values()))  # type: ignore[union-attr]
         require("class_weight", "a dict of weights of 0 or more", valid, None, "balanced")
         require("missing_values", "a value or a list", not isinstance(self.missing_values, Mapping))
-        require("device", "", False, "cpu")
+        require("device", "", False, "cpu", "cuda")
         seed = self.random_state
         generator = isinstance(seed, np.random.RandomState | np.random.Generator)
         require(

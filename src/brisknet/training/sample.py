@@ -46,7 +46,7 @@ def sample(
     n_jobs: int | None,
 ) -> Sample:
     """About `size` rows, or fewer if `width` numbers of each are too many. No class is left out."""
-    rows = np.arange(len(data)) if data.index is None else data.index
+    rows = data.row_numbers
     if data.weights is not None:
         rows = rows[data.weights[rows] > 0]
     classes = np.zeros(len(rows), np.int16)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from brisknet import gpu
 from brisknet.core.backend import Dataset
 from brisknet.core.network import Network, float_type
 from brisknet.model.decoding import fit_decoding
@@ -25,6 +27,9 @@ from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
 from brisknet.training.start import blank_network, continued_network, first_stage
 
+if TYPE_CHECKING:
+    from brisknet.gpu.backend import Store
+
 _LEAST_HELD_OUT = 4  # Fewer rows say more about themselves than about the fit.
 
 
@@ -39,6 +44,8 @@ class Session:
         previous: Fit | None,
         classes: list[np.ndarray] | None = None,
     ) -> None:
+        if recipe.device == "cuda":
+            gpu.require()
         self.recipe, self.previous, self.rng = recipe, previous, recipe.generator()
         if previous is None:
             self.dtype = float_type(recipe.dtype)
@@ -70,6 +77,13 @@ class Session:
         if previous is None and classes is None:
             datasets.warn_of_tiny_classes(self.decoding, data)
             datasets.warn_of_wild_targets(self.decoding, data)
+
+    @cached_property
+    def store(self) -> Store:
+        """The rows on a GPU."""
+        from brisknet.gpu.backend import Store
+
+        return Store()
 
     def network(self, recipe: Recipe) -> Network:
         """The previous fit's, or a blank one for a recipe that has its solver."""

@@ -47,6 +47,7 @@ def setting_of(value: Any) -> Any:
 def pack_fit(recipe: Recipe, fit: Fit) -> Contents:
     model, arrays = schema.pack(fit.model)
     parameters = {field.name: plain(getattr(recipe, field.name)) for field in fields(recipe)}
+    parameters["device"] = "cpu"  # A file must predict on any machine.
     history = asdict(fit.history)
     for curve in ("losses", "validation_losses"):
         arrays[curve] = np.array(history.pop(curve), np.float64)

@@ -1,0 +1,93 @@
+"""All that touches the card itself: memory, launches and graphs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from brisknet.gpu import CardMemoryError
+
+Result = TypeVar("Result")
+OPTIONS = {"enable_fp_fusion": True}  # Triton means to change this default.
+
+
+def device() -> torch.device:
+    if not torch.cuda.is_available():
+        cause = "finds none" if torch.backends.cuda.is_built() else "was built without CUDA"
+        raise ValueError(
+            f"device='cuda' needs an NVIDIA GPU, and this PyTorch {cause}. Use device='cpu'."
+        )
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def upload(array: np.ndarray, dtype: Any = None) -> Tensor:
+    # PyTorch warns of a read-only array, though it only copies this one.
+    host = torch.from_numpy(np.require(array, dtype, ["C", "A", "W"]))
+    return host.to(device(), copy=True)
+
+
+def download(tensor: Tensor) -> np.ndarray:
+    return tensor.to("cpu", copy=True).numpy()
+
+
+def launch(kernel: Any, n_programs: int, *arguments: Any, **constants: Any) -> None:
+    """Its first argument is a tensor, whose card runs it."""
+    with torch.cuda.device_of(arguments[0]):
+        kernel[(n_programs,)](*arguments, **constants, **OPTIONS)
+
+
+def captured(step: Callable[[], None]) -> Callable[[], None]:
+    """Run `step` once, and return a function that repeats its launches as one CUDA graph."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):  # Kernels and cuBLAS cannot load during a capture.
+        step()
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        step()
+    return graph.replay
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Full precision whatever PyTorch is set to, and our own error for lack of room."""
+    matmul = torch.backends.cuda.matmul
+    if rounds := matmul.fp32_precision == "tf32":
+        matmul.allow_tf32 = False  # This sets PyTorch's old and new switch, which must agree.
+    try:
+        with torch.inference_mode(), torch.autocast(device().type, enabled=False):
+            yield
+    except torch.OutOfMemoryError:
+        raise CardMemoryError(
+            "The GPU is out of memory. Use fewer rows or a smaller network, or device='cpu'."
+        ) from None
+    finally:
+        if rounds:
+            matmul.allow_tf32 = True
+
+
+class Pieces:
+    """The number of rows to take at once, which falls when memory runs out."""
+
+    _CELLS = 1 << 28  # Larger pieces are no faster.
+
+    def __init__(self, cells_a_row: int) -> None:
+        self.size = max(self._CELLS // cells_a_row, 1)
+
+    def map(self, function: Callable[[slice], Result], n_rows: int) -> Iterator[Result]:
+        """`function` must change nothing if it fails."""
+        start = 0
+        while start < n_rows:
+            stop = min(start + self.size, n_rows)
+            try:
+                result = function(slice(start, stop))
+            except torch.OutOfMemoryError:
+                if stop - start == 1:
+                    raise
+                self.size = (stop - start) // 2
+            else:
+                yield result
+                start = stop
