@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import NotFittedError
 from test_rbf import digits, each_form  # noqa: F401
 
@@ -61,6 +61,7 @@ def test_a_sub_class_may_keep_its_parents_label(form):
     assert model.add_classes(X[y > 0], y[y > 0], split=1).score(X, y) > 0.98
 
 
+@pytest.mark.filterwarnings("ignore:Most rows of the new class")
 @each_form
 def test_probabilities_follow_the_counts_of_all_rows(form):
     rng = np.random.default_rng(0)
@@ -71,6 +72,46 @@ def test_probabilities_follow_the_counts_of_all_rows(form):
     model.set_params(class_weight="balanced")
     model.add_classes(np.r_[X, twins], np.r_[y, [2] * 250], max_iter=20)
     assert_allclose(model.predict_proba(twins).mean(axis=0), [0.5, 0, 0.5], atol=0.1)
+
+
+@each_form
+@pytest.mark.parametrize("far", [10, 30, 300])
+def test_new_classes_far_beyond_the_old_range(form, far):
+    X, y = make_blobs(1200, centers=[[0, 0], [5, 0], [far, far], [far + 5, far]], random_state=0)
+    model = bn.RBFClassifier(random_state=0, **form).fit(X[y < 2], y[y < 2])
+    assert model.add_classes(X[y >= 2], y[y >= 2]).score(X, y) > 0.93
+
+
+@each_form
+def test_a_class_that_only_a_once_constant_column_marks(form):
+    X, y = np.random.default_rng(0).normal(size=(1200, 3)), np.arange(1200) % 3
+    X[:, 0], X[:, 2] = X[:, 0] + 5 * (y == 1), y == 2
+    model = bn.RBFClassifier(random_state=0, **form).fit(X[y < 2], y[y < 2])
+    assert model.add_classes(X, y).score(X, y) > 0.93
+
+
+@each_form
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+@pytest.mark.parametrize("new", range(3))
+def test_an_easy_first_task_does_not_cut_the_fine_tuning_short(form, solver, new):
+    X, y = load_iris(return_X_y=True)
+    model = bn.RBFClassifier(solver=solver, random_state=0, **form).fit(X[y != new], y[y != new])
+    assert model.add_classes(X, y).score(X, y) > 0.94
+
+
+def test_a_class_that_cannot_be_learned_is_named():
+    X, y = make_blobs(1000, centers=2, random_state=0)
+    with pytest.warns(UserWarning, match="new class 7 still get another label"):
+        bn.RBFClassifier(random_state=0).fit(X, y).add_classes(X[:20], [7] * 20)
+
+
+def test_rows_that_come_again_are_not_counted_again(digits):  # noqa: F811
+    X, y, X_test, y_test = digits
+    model = bn.RBFClassifier(random_state=0)
+    for _ in range(30):
+        model.partial_fit(X[y < 8], y[y < 8])
+    assert model.model_.landmarks.rows.sum() == pytest.approx(np.sum(y < 8))
+    assert model.add_classes(X, y).score(X_test[y_test >= 8], y_test[y_test >= 8]) > 0.9
 
 
 def test_made_up_rows_have_the_levels_and_gaps_of_the_real_ones():
@@ -91,7 +132,7 @@ def test_made_up_rows_have_the_levels_and_gaps_of_the_real_ones():
     ("labels", "options", "message"),
     [
         (["Adelie"], {}, "no new class"),
-        ([7], {}, "mixes labels"),
+        ([7], {}, "all numbers or all text"),
         (["x"], {"split": "Adelie"}, "two or more labels in its place"),
         (["x", "y"], {"split": "Emperor"}, "split='Emperor' is not one of the classes"),
         (["x", None], {}, "a gap"),
@@ -113,5 +154,5 @@ def test_models_that_cannot_grow_say_so():
         bn.RBFClassifier().add_classes(X, ["new"] * 60)
     with pytest.raises(ValueError, match="one target of classes"):
         bn.RBFClassifier().fit(X, X > 0).add_classes(X, ["new"] * 60)
-    with pytest.raises(ValueError, match="threshold needs a target with two classes"):
+    with pytest.raises(ValueError, match="threshold=None"):
         bn.RBFClassifier(threshold=0.2).fit(X, (X[:, 0] > 0) * 1).add_classes(X, [2] * 60)

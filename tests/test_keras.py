@@ -47,6 +47,25 @@ def test_values_and_gradients_equal_tensorflows_own(leading, dtype, wrap):
         assert_allclose(actual, wanted, rtol=1e-5, atol=1e-5, strict=True)
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "graph"])
+def test_second_derivatives(wrap):
+    layer, x = RBF(4, X[-4:]), tf.constant(X[:5])
+    layer.build(x.shape)
+
+    def results(function):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                loss = tf.reduce_sum(tf.sin(function(x)))
+            penalty = tf.reduce_sum(inner.gradient(loss, x) ** 2)
+        return outer.gradient(penalty, [x, layer.centers])
+
+    expected = results(lambda x: -tf.norm(x[:, None] - layer.centers, axis=-1))
+    for actual, wanted in zip(wrap(lambda: results(layer))(), expected, strict=True):
+        assert_allclose(actual, wanted, rtol=1e-4, atol=1e-5)
+
+
 def test_a_point_on_a_centre_has_no_gradient():
     layer = RBF(1, "ones")
     with tf.GradientTape() as tape:

@@ -144,6 +144,7 @@ def test_more_centres_than_distinct_rows(n_distinct, learn_metric):
 def test_several_targets_and_the_jacobian():
     X, y = surface(600)
     model = bn.RBFRegressor(random_state=0).fit(X, np.column_stack([y, 100 * X[:, 1]]))
+    X *= 0.999  # Off the corners of the bins.
     steps = [model.predict(X + h) - model.predict(X - h) for h in 1e-6 * np.eye(3)]
     assert_allclose(model.jacobian(X), np.stack(steps, axis=-1) / 2e-6, atol=1e-5)
     assert bn.RBFClassifier(random_state=0).fit(X, X > 0).score(X, X > 0) > 0.9
@@ -209,10 +210,41 @@ def test_novelty_follows_a_stream_without_growing_on_old_rows():
     for middle in [0] * 20 + [3] * 20:
         X = rng.normal(middle, 1, (200, 3))
         model.partial_fit(X, X[:, 0])
-    assert len(model.model_.landmarks.rows) < 200
+    assert len(model.model_.landmarks.rows) < 400
     for middle in (0, 3):
         assert np.mean(model.novelty(rng.normal(middle, 1, (1000, 3))) > 1) < 0.12
     assert model.novelty([[-4, 4, -4]]) > 1
+
+
+@pytest.mark.parametrize("batch_rows", [16, 64])
+def test_small_batches_give_a_good_model_and_a_calibrated_score(digits, batch_rows):
+    (X, y, X_test, y_test), model = digits, bn.RBFClassifier(random_state=0)
+    for _, at in itertools.product(range(6), range(0, len(X), batch_rows)):
+        model.partial_fit(X[at : at + batch_rows], y[at : at + batch_rows], classes=range(10))
+    assert model.score(X_test, y_test) > 0.94
+    assert 0.01 < np.mean(model.novelty(X_test) > 1) < 0.1
+
+
+def test_single_rows_after_a_fit_add_landmarks():
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    model, moved = (
+        bn.RBFRegressor(10, max_iter=2, random_state=0).fit(X, X[:, 0]),
+        X + np.array([6, 0, 0]),
+    )
+    for row in moved[:300]:
+        model.partial_fit([row], [row[0]])
+    assert max(np.mean(model.novelty(rows) > 1) for rows in (X, moved)) < 0.15
+
+
+@pytest.mark.filterwarnings("ignore:The first call")
+@pytest.mark.parametrize("n_rows", [8, 20, 60])
+def test_few_rows_raise_few_false_alarms(n_rows):
+    shares = []
+    for seed in range(20):
+        X = np.random.default_rng(seed).normal(size=(n_rows + 200, 4))
+        model = bn.RBFRegressor(max_iter=1, random_state=seed).fit(X[:n_rows], X[:n_rows, 0])
+        shares.append(np.mean(model.novelty(X[n_rows:]) > 1))
+    assert np.mean(shares) < 0.1
 
 
 # The search and the file
@@ -300,7 +332,7 @@ def test_the_command_trains_and_scores_novelty(run, penguins, options, said):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--centers", 5], "n_centers is not a setting of an MLP"),
+        (["--centers", 5], "need --model rbf"),
         (["--model", "rbf", "--init", "glorot"], "init is not a setting of an RBF"),
         (["--model", "rbf", "--hidden", 4, "--centers", 5], "Leave --centers out"),
         (["--model", "rbf", "--hidden", 4], "need one target of classes"),

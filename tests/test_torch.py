@@ -113,6 +113,22 @@ def test_function_transforms():
     assert_close(found, exact(x[0], many[:, None]))
 
 
+def test_forward_mode_and_batched_gradients():
+    layer, x = RBF(3, 4).requires_grad_(False), torch.randn(5, 3)
+    expected = torch.func.jacrev(lambda x: exact(x, layer.centers))(x)
+    assert_close(torch.func.jacfwd(layer)(x), expected)
+    assert_close(torch.autograd.functional.jacobian(layer, x, vectorize=True), expected)
+    given = x.double().requires_grad_(), layer.centers.double().requires_grad_()
+    assert torch.autograd.gradcheck(
+        lambda x, c: torch.func.functional_call(layer, {"centers": c}, x),
+        given,
+        check_forward_ad=True,
+    )
+    with torch.autograd.forward_ad.dual_level():
+        out = layer(torch.autograd.forward_ad.make_dual(x, torch.ones_like(x)))
+        assert_close(torch.autograd.forward_ad.unpack_dual(out).tangent, expected.sum(dim=(2, 3)))
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_autocast_keeps_distances_in_float32(dtype):
     dense, layer, x = torch.nn.Linear(5, 8), RBF(8, 3), torch.randn(2, 10, 5)

@@ -166,6 +166,10 @@ def train(
     layers = [searching.layer_sizes(text) for text in hidden or ()]
     if time is not None and holdout not in (None, "tail"):
         raise ValueError("--time holds out the last rows. Leave --holdout out.")
+    if model == "mlp" and (centers is not None or not learn_metric):
+        raise ValueError("--centers and --no-learn-metric need --model rbf.")
+    if model == "rbf" and activation is not None and not any(layers):
+        raise ValueError("With --model rbf, --activation is for the layers of --hidden.")
     if centers is not None and any(layers):
         raise ValueError("With --hidden, each class has one centre. Leave --centers out.")
     settings: dict[str, Any] = {

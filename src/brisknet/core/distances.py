@@ -38,7 +38,7 @@ def _checked_pass(
             f"Expected (rows, columns) and (centres, columns), not the shapes {x} and {centres}."
         )
     if dtype != other or dtype not in (_FLOAT32, _FLOAT64):
-        raise TypeError(f"Rows and centres must both be float32 or float64: {dtype}, {other}.")
+        raise TypeError(f"Rows and centres need one type, float32 or float64: {dtype}, {other}.")
     sizes = x[0], *centres
     if not all(sizes) or wanted == (False, False):
         return _Pass(sizes[:2], None)

@@ -23,7 +23,7 @@ _PARAMETERS = """
         "nmbpvs" and "nmbbp".
     numeric_bins : "auto" or int
         Piecewise-linear bins for each number column, beside its value. "auto" is up to 6 under a
-        learned metric from 1,000 rows, and otherwise 0."""
+        learned metric from 400 rows, and otherwise 0."""
 _DENSE = """
     hidden_layer_sizes : sequence of int
         If given, these dense layers lead to one centre for each class, and the logits are minus
@@ -71,7 +71,7 @@ class RBFClassifier(Classifier, _RBFEstimator, RBFClassifierSettings):
         split : label, optional
             An old class that the new labels replace.
         max_iter : int, optional
-            Epochs of fine-tuning; by default a twelfth of those of the fit.
+            Epochs of fine-tuning. By default a few, and more while the new rows are not learned.
         """
         recipe, previous = self._parts()
         if not (max_iter is None or is_count(max_iter, 1)):

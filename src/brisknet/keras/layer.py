@@ -29,7 +29,9 @@ class RBF(keras.layers.Layer):
         super().__init__(**{**options, "autocast": False})
         self.n_centers: int = int(n_centers)
         self.centers_initializer: Any = keras.initializers.get(
-            centers_initializer or keras.initializers.RandomUniform(-1, 1)
+            keras.initializers.RandomUniform(-1, 1)
+            if centers_initializer is None
+            else centers_initializer
         )
         self.supports_jit = False  # XLA cannot call the kernels, so Keras must not choose it.
         self.supports_masking = True

@@ -36,8 +36,8 @@ class Decoding:
     def __post_init__(self) -> None:
         if self.centred and self.task != "classification":
             raise ValueError(
-                "Dense layers under class centres need one target of classes. Leave "
-                "hidden_layer_sizes out."
+                "Dense layers under class centres need one target of classes. Leave the hidden "
+                "layers out."
             )
         if self.threshold is None:
             return

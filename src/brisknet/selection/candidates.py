@@ -90,6 +90,11 @@ def candidates(
         learners = tuple(map(learner, grid))
     sizes = [each.network.n_weights for each in learners]
     kept = [n for n, size in enumerate(sizes) if size <= (settings.max_weights or size)]
+    if not kept and recipe.has_gaussians and recipe.learn_metric:
+        raise ValueError(
+            f"No candidate fits in max_weights={settings.max_weights:,}. A learned metric takes a "
+            "weight for each pair of inputs: use learn_metric=False, or fewer columns or centres."
+        )
     if not kept:
         raise ValueError(
             f"No candidate fits in max_weights={settings.max_weights:,}; they have "

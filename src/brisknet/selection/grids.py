@@ -92,7 +92,7 @@ def _radial(plain: Learner, learner: Callable[[Params], Learner], limit: int) ->
     if not recipe.has_gaussians:
         sizes = ("auto", (64, 32), (32,), (16,), (8,), (4,))
         return [_layers(layers, count) for layers in sizes for count in (0, bins)]
-    few, wishes = min(bins, 6), []
+    few, wishes = min(bins, defaults.GAUSSIAN_BINS), []
     for divisor, n_bins in ((1, few), (1, 0), (3, bins), (3, 0), (9, 0), (9, few)):
         count = plain.network.widths[-2]
         if limit:

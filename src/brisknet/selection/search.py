@@ -211,7 +211,7 @@ class Search:
         solver, (losses, held_out, _) = problem.learners[best].recipe.solver, winner.curves.tolist()
         usual = metrics.usual_score(decoding, blended, Y, weights)
         history = History(solver, losses, held_out, winner.best_epoch, winner.status, usual)
-        return Outcome(Fit(session.model(networks), history), record, problem.folds, blended)
+        return Outcome(session.fit_of(networks, history), record, problem.folds, blended)
 
     def _score(self, number: int, outputs: np.ndarray) -> float:
         """The usual score of all held-out rows together, or the folds' mean of a chosen one."""

@@ -39,7 +39,7 @@ class RBF(torch.nn.Module):
             raise ValueError(f"Expected rows of {self.in_features} features, not one number.")
         rows = x.flatten(end_dim=-2) if x.ndim > 1 else x[None]
         if centers.dtype in _HALVES:
-            out = minus_distances(rows.float(), centers.float()).to(x.dtype)
+            out = minus_distances(rows.float(), centers.float()).to(centers.dtype)
         else:
             out = minus_distances(rows, centers)
         return out.reshape(*x.shape[:-1], centers.shape[0])

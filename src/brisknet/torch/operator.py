@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from brisknet.core.distances import gradients, measure
@@ -12,6 +13,7 @@ from brisknet.torch.pool import POOL
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _count_modes, _is_traced = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 _is_transformed = torch._C._are_functorch_transforms_active
+_is_batched = torch._C._functorch.is_legacy_batchedtensor
 _is_autocast = torch._C._is_any_autocast_enabled
 
 
@@ -62,6 +64,10 @@ def _(
 
 @rbf.register_fake
 def _(x: Tensor, centers: Tensor) -> Tensor:
+    torch._check(x.device == centers.device, lambda: "Rows and centres must be on one device.")
+    torch._check(
+        x.shape[1] == centers.shape[1], lambda: "Rows and centres differ in their columns."
+    )
     return x.new_empty(x.shape[0], centers.shape[0])
 
 
@@ -85,13 +91,24 @@ def _keep(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
     ctx.save_for_backward(*inputs, output)
 
 
+def _widened(x: Tensor, centers: Tensor, out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Both centred, and 1 / out. Matrix products cancel, so they are taken in float64."""
+    apart, middle = out != 0, centers.detach().double().mean(dim=0, keepdim=True)
+    return x - middle, centers - middle, apart / torch.where(apart, out, 1).double()
+
+
+def _tangents(ctx: Any, by_x: Tensor, by_centers: Tensor) -> Tensor:
+    x, centers, out = ctx.saved_tensors
+    (x, centers, inverse), u, v = _widened(x, centers, out), by_x.double(), by_centers.double()
+    moves = (x * u).sum(dim=1)[:, None] + (centers * v).sum(dim=1) - u @ centers.T - x @ v.T
+    return (moves * inverse).to(out.dtype)
+
+
 def _differentiable_backward(
     slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """For second derivatives. Matrix products cancel, so they are taken in float64."""
-    apart, middle = out != 0, centers.detach().double().mean(dim=0)
-    rates = slopes.double() * apart / torch.where(apart, out, 1)
-    x, centers = x - middle.expand_as(x), centers - middle.expand_as(centers)
+    x, centers, inverse = _widened(x, centers, out)
+    rates = slopes * inverse
     by_x = rates.sum(dim=1)[:, None] * x - rates @ centers
     by_centers = rates.sum(dim=0)[:, None] * centers - rates.T @ x
     return by_x.to(out.dtype), by_centers.to(out.dtype)
@@ -99,7 +116,7 @@ def _differentiable_backward(
 
 def _gradients(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None]:
     (x, centers, out), (by_x, by_centers) = ctx.saved_tensors, ctx.needs_input_grad
-    if torch.is_grad_enabled():
+    if torch.is_grad_enabled() or _is_dual() or _is_batched(slopes):
         first, second = _differentiable_backward(slopes, x, centers, out)
     else:
         backward = _backward if is_plain(slopes) and is_plain(x) else rbf_backward
@@ -112,21 +129,32 @@ rbf.register_autocast("cpu", torch.float32)
 rbf.register_autocast("cuda", torch.float32)
 
 
+def _is_dual() -> bool:
+    return forward_ad._current_level >= 0
+
+
 def is_plain(tensor: Tensor) -> bool:
     """Whether nothing watches the dispatcher, whose round trip costs more than a small layer."""
     return (
         not is_compiling()
         and type(tensor) in _PLAIN_TYPES
         and tensor.is_cpu
-        and not (_count_modes() or _is_transformed() or _is_traced())
+        and not (
+            _count_modes() or _is_transformed() or _is_traced() or forward_ad._current_level >= 0
+        )
     )
 
 
 class _Transformable(torch.autograd.Function):
-    """`torch.func` cannot use the gradient that is registered with an operator."""
+    """Neither `torch.func` nor forward mode can use what is registered with an operator."""
 
     generate_vmap_rule = True
-    setup_context, backward = staticmethod(_keep), staticmethod(_gradients)
+    backward, jvp = staticmethod(_gradients), staticmethod(_tangents)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+        _keep(ctx, inputs, output)
+        ctx.save_for_forward(*inputs, output)
 
     @staticmethod
     def forward(x: Tensor, centers: Tensor) -> Tensor:
@@ -149,9 +177,9 @@ _direct = super(torch.autograd.Function, _Direct).apply
 
 def minus_distances(x: Tensor, centers: Tensor) -> Tensor:
     if not (is_plain(x) and type(centers) in _PLAIN_TYPES and centers.is_cpu) or _is_autocast():
-        return (rbf if is_compiling() or not _is_transformed() else _Transformable.apply)(
-            x, centers
-        )
+        return (
+            rbf if is_compiling() or not (_is_transformed() or _is_dual()) else _Transformable.apply
+        )(x, centers)
     if torch.is_grad_enabled() and (centers.requires_grad or x.requires_grad):
         return _direct(x, centers)
     return _forward(x, centers)

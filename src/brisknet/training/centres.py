@@ -43,6 +43,9 @@ def placed(
     points = rows.features(network, -2)
     clusters = kmeans_by_class(points, rows.weights, rows.classes, count, rng, n_jobs)
     centres[:], log_widths[:] = clusters.centres, np.log(widths(clusters, points, rows))
+    idle = np.bincount(clusters.nearest, minlength=count) == 0  # Copies would train as one.
+    offsets = rng.normal(size=centres[idle].shape) / np.sqrt(centres.shape[1])
+    centres[idle] += offsets * np.exp(log_widths[idle, None]) / 2
     return _with_solved_outputs(network, decoding, rows)
 
 

@@ -9,6 +9,7 @@ from brisknet.model.units import is_bin
 from brisknet.training.recipe import SECOND_ORDER, Recipe
 
 FEW_ROWS = 400
+GAUSSIAN_BINS = 6
 METRIC_SIZE = 64  # The most directions in which a learned metric measures.
 _BIN_UNITS = 512  # Shared among the number columns.
 
@@ -70,8 +71,8 @@ def bin_count(recipe: Recipe, n_rows: int, n_numbers: int) -> int:
     if recipe.model == "mlp":
         return usual_bins(n_rows, n_numbers)
     # Bins spoil a small, smooth fit, and without a learned metric they distort the distances.
-    helps = recipe.has_gaussians and recipe.learn_metric and n_rows >= 1000
-    return min(usual_bins(n_rows, n_numbers), 6) if helps else 0
+    helps = recipe.has_gaussians and recipe.learn_metric and n_rows >= FEW_ROWS
+    return min(usual_bins(n_rows, n_numbers), GAUSSIAN_BINS) if helps else 0
 
 
 def usual_bins(n_rows: int, n_numbers: int) -> int:

@@ -92,7 +92,7 @@ def fit_one_epoch(
     if previous is None and len(examples) < 10:
         message = "The first call fixes the scaling of all later ones, and it has under 10 rows."
         warnings.warn(message, UserWarning, stacklevel=4)
-    session = Session(recipe, examples, regression, previous, classes)
+    session = Session(recipe, examples, regression, previous, classes, is_streaming=True)
     learner = _learner(session, auto.first_solver(recipe, previous))
     run = learner.run(session.data, Limits(1), ProgressBar("", 1, False))
     health.check_rate(learner, run.losses)

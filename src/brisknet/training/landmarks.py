@@ -1,4 +1,4 @@
-"""Finds and updates a model's landmarks, and makes up rows like those that they stand for."""
+"""Finds a model's landmarks, and extends them to more rows."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from brisknet.core.backend import Dataset
 from brisknet.core.predictor import Predictor
+from brisknet.kernels.codes import RAMP
 from brisknet.model.decoding import Decoding
 from brisknet.model.landmarks import CONTRAST, USUAL_SHARE, Landmarks, remoteness
 from brisknet.training.centres import unit_scales
@@ -15,23 +16,28 @@ from brisknet.training.kmeans import distance_layer, kmeans_by_class, means
 from brisknet.training.sample import Sample, sample
 
 _MOST_NUMBERS = 100_000  # In all the landmarks of one fit, beyond a few for each class.
-_MOST_LANDMARKS = 20_000  # However long a stream runs.
-_SAMPLE = 5000
+_MOST_LANDMARKS = 20_000  # However often a model grows.
+_SAMPLE, _ENOUGH = 5000, 20
 
 
-def _sample(
-    data: Dataset, decoding: Decoding, width: int, rng: np.random.Generator, n_jobs: int | None
+def counted_sample(
+    data: Dataset,
+    decoding: Decoding,
+    width: int,
+    n_rows: float,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> Sample:
-    """With weights that count rows, since those of two calls may have any two scales."""
+    """Its weights add up to `n_rows`, since those of two calls may have any two scales."""
     rows = sample(data, decoding, max(_SAMPLE, 10 * decoding.n_outputs), width, rng, n_jobs)
-    return replace(rows, weights=rows.weights * (len(data) / rows.weights.sum()))
+    return replace(rows, weights=rows.weights * (n_rows / rows.weights.sum()))
 
 
 def _clustered(
     rows: Sample, units: np.ndarray, points: np.ndarray, rng: np.random.Generator
 ) -> tuple[Landmarks, Sample]:
     """Landmarks with no radius yet, and rows that were left out of them to set it."""
-    out = held_out(len(points), 0.2 * (len(points) >= 20), rng, classes=rows.classes)
+    out = held_out(len(points), 0.2 if len(points) > 150 else 0.35, rng, classes=rows.classes)
     kept, weights, classes = points[~out], rows.weights[~out], rows.classes[~out]
     n_classes = len(np.unique(classes))
     count = min(centre_count(len(points), n_classes), _MOST_NUMBERS // len(units) + 4 * n_classes)
@@ -54,18 +60,14 @@ def _remoteness(marks: Landmarks, rows: Sample) -> np.ndarray:
 def _radius(marks: Landmarks, rows: Sample) -> float:
     scores = _remoteness(marks, rows)
     radius = np.quantile(scores, USUAL_SHARE, weights=rows.weights, method="inverted_cdf")
+    radius *= 1 + max(_ENOUGH - len(scores), 0) / _ENOUGH  # So few show too little of the tail.
     return max(float(radius), 0.01)  # Where most rows repeat a landmark, any other one is new.
 
 
-def found(
-    units: np.ndarray,
-    decoding: Decoding,
-    data: Dataset,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Landmarks:
+def found(units: np.ndarray, rows: Sample, rng: np.random.Generator) -> Landmarks:
     """`units` have no bins."""
-    rows, units = _sample(data, decoding, len(units), rng, n_jobs), units.copy()
+    units = units.copy()
+    units[units[:, 0] == RAMP, 3] = 1
     points = rows.inputs(units)
     scales = unit_scales(units, points, rows.weights)
     scales[scales == 0] = 1  # A new value in a constant column is worth noticing.
@@ -75,17 +77,14 @@ def found(
     return replace(marks, radius=_radius(marks, judges))
 
 
-def extended(
-    old: Landmarks, decoding: Decoding, data: Dataset, rng: np.random.Generator, n_jobs: int | None
-) -> Landmarks:
+def extended(old: Landmarks, rows: Sample, rng: np.random.Generator) -> Landmarks:
     """Count more rows. Those of a new class, or far more outliers than usual, get landmarks."""
     units = old.network.units
     assert units is not None
-    rows = _sample(data, decoding, len(units), rng, n_jobs)
     strays = ~np.isin(rows.classes, old.classes)
     if not strays.all():
         far = _remoteness(old, rows) > old.radius
-        strays |= far & (np.count_nonzero(far) > 2 * (1 - USUAL_SHARE) * len(far) + 2)
+        strays |= far & (np.count_nonzero(far) > 2 * (1 - USUAL_SHARE) * len(far) + _ENOUGH)
     before = np.bincount(old.classes, old.rows)
     more = np.bincount(rows.classes[~strays], rows.weights[~strays], len(before))
     old = replace(old, rows=old.rows * (1 + more[old.classes] / before[old.classes]))
@@ -94,7 +93,7 @@ def extended(
     rows = rows[strays]
     new, judges = _clustered(rows, units, rows.inputs(units), rng)
     both = _joined(old, new)
-    radii = old.radius * _dilution(old, both, n_jobs), _radius(both, judges)
+    radii = old.radius * _dilution(old, both, rows.n_jobs), _radius(both, judges)
     return replace(both, radius=float(np.average(radii, weights=(old.rows.sum(), new.rows.sum()))))
 
 

@@ -32,7 +32,9 @@ class Learner:
         self.session, previous = session, session.previous
         self.recipe = recipe = defaults.for_solver(recipe or session.recipe, solver)
         self.network = session.network(recipe)
-        self.solver = solving.make_solver(recipe, self.network, session.decoding, len(session.data))
+        self.solver = solving.make_solver(
+            recipe, self.network, session.decoding, len(session.data), session.is_streaming
+        )
         same_solver = previous is not None and previous.history.solver == solver
         self.state: State | None = previous.state if previous and same_solver else None
         self.weights, self.n_jobs, self._rng = self.network.weights, recipe.n_jobs, session.rng
@@ -104,6 +106,7 @@ class Learner:
         limits: Limits,
         bar: ProgressBar,
         validation: Callable[[np.ndarray], float] | None = None,
+        goal: Callable[[State], bool] | None = None,
     ) -> Run:
         session, recipe, solver = self.session, self.recipe, self.solver
         objective = self.training_objective(data)
@@ -115,7 +118,7 @@ class Learner:
             limits,
             bar,
             validation,
-            goal_test(recipe, objective, session.decoding, data, self.n_jobs),
+            goal or goal_test(recipe, objective, session.decoding, data, self.n_jobs),
             incumbent=self.weights if session.previous or self.state else None,
         )
         self.state, self.weights = run.state, run.weights
@@ -145,4 +148,4 @@ class Learner:
         if session.previous is not None:
             history = session.previous.history.followed_by(history)
         network = self.network.with_weights(self.weights)
-        return Fit(session.model([network]), history, self.state)
+        return session.fit_of([network], history, self.state)

@@ -9,6 +9,7 @@ from brisknet.model.model import Model
 
 if TYPE_CHECKING:
     from brisknet.solvers.base import State
+    from brisknet.training.stream import Stream
 
 _REASONS = {
     "max_iter": "reached the epoch limit",
@@ -70,3 +71,4 @@ class Fit:
     model: Model
     history: History
     state: State | None = None  # The solver's, for going on. Model files leave it out.
+    stream: Stream | None = None  # For an RBF model's landmarks. Files leave this out too.

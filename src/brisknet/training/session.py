@@ -19,13 +19,15 @@ from brisknet.model.intake import pieces
 from brisknet.model.landmarks import Landmarks
 from brisknet.model.model import Model
 from brisknet.model.table import listed
+from brisknet.solvers.base import State
 from brisknet.training import data as datasets
 from brisknet.training import landmarks
 from brisknet.training.data import Examples
 from brisknet.training.holdout import held_out
 from brisknet.training.recipe import Recipe
-from brisknet.training.record import Fit
+from brisknet.training.record import Fit, History
 from brisknet.training.start import blank_network, continued_network, first_stage
+from brisknet.training.stream import Stream, followed
 
 if TYPE_CHECKING:
     from brisknet.gpu.backend import Store
@@ -43,7 +45,9 @@ class Session:
         regression: bool,
         previous: Fit | None,
         classes: list[np.ndarray] | None = None,
+        is_streaming: bool = False,
     ) -> None:
+        self.is_streaming = is_streaming  # These rows may be one batch of many.
         if recipe.device == "cuda":
             gpu.require()
         self.recipe, self.previous, self.rng = recipe, previous, recipe.generator()
@@ -89,20 +93,41 @@ class Session:
         """The previous fit's, or a blank one for a recipe that has its solver."""
         if self.previous is not None:
             return continued_network(self.recipe, self.previous.model)
-        return blank_network(recipe, self.encoding, self._summary, self.decoding, self.data)
+        return blank_network(
+            recipe, self.encoding, self._summary, self.decoding, self.data, self.is_streaming
+        )
 
-    def model(self, networks: Sequence[Network]) -> Model:
-        return Model(self.encoding, tuple(networks), self.decoding, self._landmarks())
+    def fit_of(
+        self, networks: Sequence[Network], history: History, state: State | None = None
+    ) -> Fit:
+        marks, stream = self._landmarks() if self.recipe.model == "rbf" else (None, None)
+        return Fit(
+            Model(self.encoding, tuple(networks), self.decoding, marks), history, state, stream
+        )
 
-    def _landmarks(self) -> Landmarks | None:
-        given = self.decoding, replace(self.data, weights=self._row_weights), self.rng
-        if self.previous is not None:
-            old = self.previous.model.landmarks
-            return old and landmarks.extended(old, *given, self.recipe.n_jobs)
-        if self.recipe.model != "rbf":
-            return None
-        units = first_stage(self.encoding, self._summary, 0, self.dtype)
-        return landmarks.found(units, *given, self.recipe.n_jobs)
+    def _landmarks(self) -> tuple[Landmarks | None, Stream | None]:
+        data, previous = replace(self.data, weights=self._row_weights), self.previous
+        latest, stream, n_rows = (
+            previous.model.landmarks if previous else None,
+            None,
+            float(len(data)),
+        )
+        if previous and latest is None:  # `add_classes` sees to them itself.
+            return None, None
+        if previous or self.is_streaming:
+            stream = followed(previous.stream if previous else None, latest, data, self.encoding)
+            if not stream.is_due:
+                return latest, stream
+            data, n_rows, stream = stream.rows, stream.n_distinct, replace(stream, n_fresh=0)
+        if latest is None:
+            units = first_stage(self.encoding, self._summary, 0, self.dtype)
+        else:
+            units = np.asarray(latest.network.units)
+        given = data, self.decoding, len(units), n_rows, self.rng, self.recipe.n_jobs
+        rows = landmarks.counted_sample(*given)
+        if stream and stream.base:
+            return landmarks.extended(stream.base, rows, self.rng), stream
+        return landmarks.found(units, rows, self.rng), stream
 
     def encode(self, examples: Examples) -> Dataset:
         data = datasets.encode(

@@ -21,9 +21,11 @@ from brisknet.training.loop import Limits
 from brisknet.training.recipe import Recipe
 
 
-def make_solver(recipe: Recipe, network: Network, decoding: Decoding, n_rows: int) -> Solver:
+def make_solver(
+    recipe: Recipe, network: Network, decoding: Decoding, n_rows: int, is_streaming: bool
+) -> Solver:
     if recipe.solver == "adam":
-        return _adam(recipe, network, n_rows, decoding.task == "regression")
+        return _adam(recipe, network, n_rows, decoding.task == "regression", is_streaming)
     rate = recipe.learning_rate_init
     return {
         "lbfgs": Lbfgs(),
@@ -39,18 +41,20 @@ def make_solver(recipe: Recipe, network: Network, decoding: Decoding, n_rows: in
     }[recipe.solver]
 
 
-def _for_gaussians(network: Network, n_rows: int, regression: bool) -> tuple[float, np.ndarray]:
+def _for_gaussians(network: Network, n_rows: int, may_overfit: bool) -> tuple[float, np.ndarray]:
     """Adam's rate, and how much each weight decays."""
     # Few Gaussians respond to a row, however many they are, so the inputs set the rate.
     n_inputs = int(np.count_nonzero(~is_bin(np.asarray(network.units))))
     rate = (0.01 if n_rows < 10_000 else 0.02) * min(1, 32 / n_inputs) ** 0.75
     # A Gaussian is at most 1, so the last layer needs large weights.
     decayed = network.penalised()
-    list(network.unpack(decayed))[-1][0][:] = 0 if regression else min(1, FEW_ROWS / n_rows)
+    list(network.unpack(decayed))[-1][0][:] = may_overfit * min(1, FEW_ROWS / n_rows)
     return rate, decayed
 
 
-def _adam(recipe: Recipe, network: Network, n_rows: int, regression: bool) -> Adam:
+def _adam(
+    recipe: Recipe, network: Network, n_rows: int, regression: bool, is_streaming: bool
+) -> Adam:
     batch_size = recipe.batch_size
     if isinstance(batch_size, str):
         batch_size = 64 if n_rows < 10_000 else 256 if n_rows < 500_000 else 1024
@@ -58,7 +62,7 @@ def _adam(recipe: Recipe, network: Network, n_rows: int, regression: bool) -> Ad
     rate, decayed = 0.01 * min(1, 128 / max(network.widths[1:-1], default=1)) ** 0.5, None
     decay = None if isinstance(recipe.weight_decay, str) else recipe.weight_decay
     if recipe.has_gaussians:
-        rate, decayed = _for_gaussians(network, n_rows, regression)
+        rate, decayed = _for_gaussians(network, n_rows, not (regression or is_streaming))
         if decay is not None or recipe.alpha:  # The user's choice holds for all dense weights.
             decay, decayed = decay or 0.0, None
     return Adam(

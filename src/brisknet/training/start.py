@@ -20,13 +20,20 @@ def first_stage(encoding: Encoding, summary: Summary, n_bins: int, dtype: np.dty
 
 
 def blank_network(
-    recipe: Recipe, encoding: Encoding, summary: Summary, decoding: Decoding, data: Dataset
+    recipe: Recipe,
+    encoding: Encoding,
+    summary: Summary,
+    decoding: Decoding,
+    data: Dataset,
+    is_streaming: bool,
 ) -> Network:
     """The layers and input units that a recipe means for these rows, with weights of 0."""
     n_bins = defaults.bin_count(recipe, len(data), encoding.n_numbers)
     units = first_stage(encoding, summary, n_bins, data.Y.dtype)
     n_rows = len(data)
-    if recipe.has_gaussians and decoding.task == "classification":
+    if recipe.has_gaussians and is_streaming and n_rows < 256:
+        n_rows = 3000  # Later batches cannot add centres.
+    elif recipe.has_gaussians and decoding.task == "classification":
         # A rare class has few rows to place centres by. The labels' entropy measures that.
         shares = data.class_totals(0, len(decoding.classes[0]), weighted=False) / n_rows
         entropy = -(shares * np.log(shares + 1e-30)).sum() / np.log(len(shares))
