@@ -1,11 +1,17 @@
 """The RBF estimators beside support vector machines."""
 
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
 import tables
 from common import seconds, show, timed
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import make_friedman1
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -67,8 +73,43 @@ def defaults(folder, name, regression):
     )
 
 
+def at_size(n_rows, n_columns):
+    X, y = make_friedman1(n_rows + 5000, n_columns, noise=1, random_state=0)
+    X, model = X.astype("f"), bn.RBFRegressor(random_state=0)
+    tracemalloc.start()
+    fit, _ = timed(model.fit, X[5000:], y[5000:])
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    rates = (
+        len(X) / seconds(partial(use, X), least=2) / 1e6 for use in (model.predict, model.novelty)
+    )
+    return f"{n_rows:,} x {n_columns}", model.score(X[:5000], y[:5000]), fit, peak, *rates
+
+
+def by_command(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        table, model = folder / "tabular" / "letter_recognition.csv", f"{scratch}/m.brisk"
+        train = ["train", table, "--model", "rbf", "-o", model]
+        for name, words in {
+            "train --quick": [*train, "--quick"],
+            "train": train,
+            "predict --novelty": ["predict", model, table, "--novelty"],
+        }.items():
+            command = [sys.executable, "-m", "brisknet", *words]
+            yield name, timed(subprocess.run, command, check=True, capture_output=True)[0]
+
+
 def main(folder):
     letters(folder)
+    show("The command on all 20,000 letters", ["Command", "Seconds"], by_command(folder))
+    show(
+        "RBFRegressor on Friedman's first function",
+        ["Rows x columns", "R²", "Fit, s", "Its peak, MB", "Predict, M rows/s", "Novelty"],
+        [
+            at_size(*size)
+            for size in ((200, 10), (20_000, 10), (200_000, 10), (2_000_000, 10), (20_000, 1000))
+        ],
+    )
     rows = [defaults(folder, *table) for table in tables.TABLES.items()]
     show(
         "Defaults, as shares of those of a scaled SVC or SVR",

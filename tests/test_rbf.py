@@ -144,7 +144,7 @@ def test_more_centres_than_distinct_rows(n_distinct, learn_metric):
 def test_several_targets_and_the_jacobian():
     X, y = surface(600)
     model = bn.RBFRegressor(random_state=0).fit(X, np.column_stack([y, 100 * X[:, 1]]))
-    X *= 0.999  # Off the corners of the bins.
+    X += 1e-3  # Off the corners of the bins.
     steps = [model.predict(X + h) - model.predict(X - h) for h in 1e-6 * np.eye(3)]
     assert_allclose(model.jacobian(X), np.stack(steps, axis=-1) / 2e-6, atol=1e-5)
     assert bn.RBFClassifier(random_state=0).fit(X, X > 0).score(X, X > 0) > 0.9

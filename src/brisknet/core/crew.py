@@ -15,6 +15,7 @@ from brisknet.kernels.records import blank
 # Multiply-adds that repay one more thread: one that must be woken for a single pass, and one that
 # stays awake through the calls of a training loop.
 WAKING_WORK, SHARING_WORK = 8_000_000, 600_000
+_INT64 = np.dtype(np.int64)
 
 # Another library's threads. It calls a function once on each, and lists the results.
 Pool = Callable[[Callable[..., Any], list[Any]], list[Any]]
@@ -45,10 +46,10 @@ class Crew:
         pool: Pool | None = None,
     ) -> tuple[float, int]:
         """Return the tasks' total and their faults."""
-        board, scratch = np.zeros((n_blocks + 1) * tasks.LINE, np.int64), memory.scratch
+        board, scratch = np.zeros((n_blocks + 1) * tasks.LINE, _INT64), memory.scratch
         if len(scratch) < n_threads * scratch_bytes + 64:
             scratch = memory.scratch = np.zeros(n_threads * scratch_bytes + 64, np.uint8)
-        call, desk = (*fields, board, scratch, n_threads), self._team.desk
+        call, desk = fields + (board, scratch, n_threads), self._team.desk  # noqa: RUF005
         while True:
             if threads.control.cancelled:
                 raise CancelledError

@@ -1,7 +1,7 @@
 """Distances between the rows of two matrices, and their gradients. Matrices are read in place."""
 
-import math
 from functools import cache, lru_cache
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from brisknet.core.crew import WAKING_WORK, Crew, Pool
 from brisknet.core.threads import limited
 from brisknet.kernels import distance_cuts, distance_pass
+from brisknet.kernels.distance_cuts import SCRATCH_BYTES
 from brisknet.kernels.records import DistanceCall, DistanceSplit
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -46,9 +47,9 @@ def _checked_pass(
     return _Pass(sizes[:2], _crew(dtype), split, min(split.n_blocks, split.work // WAKING_WORK + 1))
 
 
-def _matrix(array: np.ndarray, size: int) -> tuple[np.ndarray, int, int]:
+def _matrix(array: np.ndarray) -> tuple[np.ndarray, int, int]:
     array = array if array.flags.aligned else array.copy()
-    row, column = array.strides
+    (row, column), size = array.strides, array.itemsize
     return array, row // size, column // size
 
 
@@ -60,20 +61,24 @@ def measure(
     pool: Pool | None = None,
 ) -> tuple[np.ndarray, bool]:
     """(rows, centres): `sign` times each distance. Also whether all of them are finite."""
+    # Each call or attribute here is a hundredth of a small layer's time.
     dtype = x.dtype
     shape, crew, split, most = _checked_pass(x.shape, centres.shape, dtype, centres.dtype)
     if crew is None or split is None:
         return np.zeros(shape, dtype), True
-    if shape[0] == 1 < shape[1]:  # Centres are packed, which a lone row does not repay.
+    n_blocks, _, _, n_rows, n_centres, n_columns, _, _, _ = split
+    if n_rows == 1 < n_centres:  # Centres are packed, which a lone row does not repay.
         out, finite = measure(centres, x, sign, n_jobs, pool)
         return out.reshape(shape), finite
-    out, size = np.empty(shape, dtype), dtype.itemsize
-    call = split, _matrix(x, size), _matrix(centres, size), _NO_SLOPES, out, sign, None, None
-    total, _ = crew.run(
-        call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs), pool
-    )
-    if _LEAST_MEAN * out.size < total < math.inf or dtype == _FLOAT64:
-        return out, total < math.inf
+    out = np.empty(shape, dtype)
+    first = (x, n_columns, 1) if x.flags.carray else _matrix(x)
+    second = (centres, n_columns, 1) if centres.flags.carray else _matrix(centres)
+    call = split, first, second, _NO_SLOPES, out, sign, None, None
+    total, _ = crew.run(call, n_blocks, SCRATCH_BYTES, limited(most, n_jobs), pool)
+    if _LEAST_MEAN * n_rows * n_centres < total < inf:
+        return out, True
+    if dtype == _FLOAT64:
+        return out, total < inf
     with np.errstate(over="ignore"):
         out[:] = measure(x.astype(_FLOAT64), centres.astype(_FLOAT64), sign, n_jobs, pool)[0]
     return out, bool(np.isfinite(out).all())
@@ -109,13 +114,15 @@ def gradients(
     distances = distances if flags.c_contiguous and flags.aligned else distances.copy()
     call = (
         split,
-        *(_matrix(each, dtype.itemsize) for each in (x, centres, slopes)),
+        _matrix(x),
+        _matrix(centres),
+        _matrix(slopes),
         distances,
         0,
         first,
         second,
     )
-    crew.run(call, split.n_blocks, distance_cuts.SCRATCH_BYTES, limited(most, n_jobs), pool)
+    crew.run(call, split.n_blocks, SCRATCH_BYTES, limited(most, n_jobs), pool)
     return _summed(first), _summed(second)
 
 

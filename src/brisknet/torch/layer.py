@@ -7,7 +7,7 @@ from torch import Tensor
 
 from brisknet.torch.operator import minus_distances
 
-_HALVES = (torch.float16, torch.bfloat16)
+_HALVES = {torch.float16, torch.bfloat16}
 
 
 class RBF(torch.nn.Module):

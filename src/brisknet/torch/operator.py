@@ -14,7 +14,7 @@ _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _count_modes, _is_traced = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 _is_transformed = torch._C._are_functorch_transforms_active
 _is_batched = torch._C._functorch.is_legacy_batchedtensor
-_is_autocast = torch._C._is_any_autocast_enabled
+_is_autocast, _is_grad_enabled = torch._C._is_any_autocast_enabled, torch.is_grad_enabled
 
 
 def _forward(x: Tensor, centers: Tensor) -> Tensor:
@@ -176,10 +176,9 @@ _direct = super(torch.autograd.Function, _Direct).apply
 
 
 def minus_distances(x: Tensor, centers: Tensor) -> Tensor:
-    if not (is_plain(x) and type(centers) in _PLAIN_TYPES and centers.is_cpu) or _is_autocast():
-        return (
-            rbf if is_compiling() or not (_is_transformed() or _is_dual()) else _Transformable.apply
-        )(x, centers)
-    if torch.is_grad_enabled() and (centers.requires_grad or x.requires_grad):
-        return _direct(x, centers)
-    return _forward(x, centers)
+    if is_plain(x) and type(centers) in _PLAIN_TYPES and centers.is_cpu and not _is_autocast():
+        needs_graph = (centers.requires_grad or x.requires_grad) and _is_grad_enabled()
+        return _direct(x, centers) if needs_graph else _forward(x, centers)
+    if not is_compiling() and (_is_transformed() or _is_dual()):
+        return _Transformable.apply(x, centers)
+    return rbf(x, centers)

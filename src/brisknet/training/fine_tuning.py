@@ -69,8 +69,8 @@ def fine_tune(learner: Learner, data: Dataset, epochs: int | None, exam: Exam) -
     assert isinstance(learner.solver, Adam)
     steps = math.ceil(len(data) / learner.solver.batch_size)
     # Gaussians start close to their end, but dense layers must make room for a new centre.
-    least = epochs or max(math.ceil((60 if recipe.has_gaussians else 150) / steps), _LEAST_EPOCHS)
-    limits = Limits(epochs or max(recipe.max_iter, least), 0.02, max(least, 200 // steps))
+    least = epochs or max(math.ceil((60 if recipe.has_gaussians else 200) / steps), _LEAST_EPOCHS)
+    limits = Limits(epochs or max(recipe.max_iter, least), 0.01, max(least, 300 // steps, 8))
     bar = ProgressBar("Adding classes", least, bool(recipe.verbose))
 
     def goal(state: State) -> bool:
