@@ -11,7 +11,7 @@ from test_rbf import digits, each_form  # noqa: F401
 
 import brisknet as bn
 from brisknet.training.data import scaled
-from brisknet.training.rehearsal import rehearsed
+from brisknet.training.radial.rehearsal import rehearsed
 
 
 @each_form

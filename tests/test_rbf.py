@@ -20,10 +20,10 @@ from test_pitfalls import surface
 import brisknet as bn
 from brisknet.core import threads
 from brisknet.model import container
-from brisknet.training import centres
-from brisknet.training.kmeans import kmeans, kmeans_by_class
+from brisknet.training.radial import centres
+from brisknet.training.radial.kmeans import kmeans, kmeans_by_class
+from brisknet.training.radial.ridge import ridge
 from brisknet.training.recipe import SOLVERS
-from brisknet.training.ridge import ridge
 
 FORMS = {
     "metric": {},
@@ -223,6 +223,13 @@ def test_small_batches_give_a_good_model_and_a_calibrated_score(digits, batch_ro
         model.partial_fit(X[at : at + batch_rows], y[at : at + batch_rows], classes=range(10))
     assert model.score(X_test, y_test) > 0.94
     assert 0.01 < np.mean(model.novelty(X_test) > 1) < 0.1
+
+
+def test_with_groups_the_limit_is_that_of_new_groups():
+    rng, groups = np.random.default_rng(0), np.arange(2000) // 10
+    X = rng.normal(size=(200, 8))[groups] + 0.01 * rng.normal(size=(2000, 8))
+    model = bn.RBFRegressor(max_iter=1, random_state=0).fit(X, X[:, 0], groups=groups)
+    assert np.mean(model.novelty(rng.normal(size=(1000, 8))) > 1) < 0.15
 
 
 def test_single_rows_after_a_fit_add_landmarks():

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from brisknet.estimators.base import NetworkEstimator
 from brisknet.estimators.manual import manual
 from brisknet.estimators.tasks import Classifier, Regressor
-from brisknet.training.growth import add_classes
+from brisknet.training.radial.growth import add_classes
 from brisknet.training.recipe import RBFClassifierSettings, RBFSettings, is_count
 
 _PARAMETERS = """

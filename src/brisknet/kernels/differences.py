@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from brisknet.kernels.bridge import routine
 from brisknet.kernels.emitter import Emitter, Value
-from brisknet.kernels.product import ADD, STORE, Cell, block, blocks, finish
+from brisknet.kernels.product import ADD, STORE, Cell, block, blocks, finish, matrix_routine
 from brisknet.kernels.target import BLOCK_VECTORS
 
 # A pull keeps an anchor in a register beside each sum, so its blocks are half the size.
@@ -16,40 +16,13 @@ PULL_VECTORS = min(BLOCK_VECTORS, 3)
 _PULL_ROWS = 6 * BLOCK_VECTORS // 2 // PULL_VECTORS
 
 
-@routine()
-def squared_distances(
-    g: Emitter,
-    a: Value,
-    a_row: Value,
-    a_column: Value,
-    b: Value,
-    b_row: Value,
-    c: Value,
-    c_row: Value,
-    rows: Value,
-    columns: Value,
-    depth: Value,
-    how: Value,
-) -> None:
-    """c[i, j] = sum over k of (a[i, k] - b[k, j])^2, with the arguments of `product`."""
+def _gap_twice(_: Cell, x: Value, y: Value) -> tuple[Value, Value]:
+    gap = y - x
+    return gap, gap
 
-    def squared(_: Cell, x: Value, y: Value) -> tuple[Value, Value]:
-        gap = y - x
-        return gap, gap
 
-    def write(row: Value, column: Value, shape: Cell) -> None:
-        left, right, corner = a + row * a_row, b + column, c + (row * c_row + column)
-        sums = block(
-            g,
-            shape,
-            g.range(depth),
-            lambda i, k: g.splat(left[i * a_row + k * a_column]),
-            lambda j, k: g.load(right + (k * b_row + j * g.lanes)),
-            squared,
-        )
-        finish(g, sums, corner, c_row, how, (STORE, ADD))
-
-    blocks(g, rows, columns, write)
+# c[i, j] = sum over k of (a[i, k] - b[k, j])^2, with the arguments of `product`.
+squared_distances = matrix_routine(_gap_twice, (STORE, ADD), "squared_distances")
 
 
 def _pulls(

@@ -1,6 +1,7 @@
 """The register-blocked product under the forward pass, the backward pass and the gradient."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from brisknet.kernels import tiles
 from brisknet.kernels.bridge import Address, inline, routine
@@ -13,10 +14,16 @@ from brisknet.kernels.target import BLOCK_ROWS, BLOCK_VECTORS
 # How a block leaves its registers. An activation's own code multiplies by its slope at the old
 # content of c; for IDENTITY that is a plain store.
 STORE, RECTIFY, ADD = IDENTITY, -1, -2
+_WAYS = (STORE, RELU, TANH, LOGISTIC, RECTIFY, ADD)
 
 _THIN_BLOCK_ROWS = 8  # One vector wide, it takes this many sums to keep the multipliers busy.
 
 Cell = tuple[int, int]
+Factors = Callable[[Cell, Value, Value], tuple[Value, Value]]
+
+
+def _as_they_are(_: Cell, x: Value, y: Value) -> tuple[Value, Value]:
+    return x, y
 
 
 def block(
@@ -25,7 +32,7 @@ def block(
     steps: Iterator[Value],
     left: Callable[[int, Value], Value],
     right: Callable[[int, Value], Value],
-    factors: Callable[[Cell, Value, Value], tuple[Value, Value]] = lambda _, x, y: (x, y),
+    factors: Factors = _as_they_are,
 ) -> dict[Cell, Value]:
     """Sum left(i, k) * right(j, k) over the steps k, with one register for each (i, j).
 
@@ -80,7 +87,7 @@ def finish(
     c: Value,
     c_row: Value,
     how: Value,
-    ways: Sequence[int] = (STORE, RELU, TANH, LOGISTIC, RECTIFY, ADD),
+    ways: Sequence[int] = _WAYS,
 ) -> None:
     sums, places = cells.values(), [c + (i * c_row + j * g.lanes) for i, j in cells]
     for case in g.cases(how, ways):
@@ -95,38 +102,46 @@ def finish(
                 g.store(place, times_slope(g, x, g.load(place), case))
 
 
-@routine()
-def product(
-    g: Emitter,
-    a: Value,
-    a_row: Value,
-    a_column: Value,
-    b: Value,
-    b_row: Value,
-    c: Value,
-    c_row: Value,
-    rows: Value,
-    columns: Value,
-    depth: Value,
-    how: Value,
-) -> None:
-    """c (rows, columns) = a (rows, depth) @ b (depth, columns), with columns in whole vectors.
+def matrix_routine(factors: Factors, ways: Sequence[int], name: str) -> Any:
+    """A routine that sums `factors` of a (rows, depth) and b (depth, columns) into c.
 
-    `a` is read a number at a time with any strides, so weights need no packing.
+    Columns come in whole vectors. `a` is read a number at a time with any strides, so weights need
+    no packing.
     """
 
-    def write(row: Value, column: Value, shape: Cell) -> None:
-        left, right, corner = a + row * a_row, b + column, c + (row * c_row + column)
-        sums = block(
-            g,
-            shape,
-            g.range(depth),
-            lambda i, k: g.splat(left[i * a_row + k * a_column]),
-            lambda j, k: g.load(right + (k * b_row + j * g.lanes)),
-        )
-        finish(g, sums, corner, c_row, how)
+    def write_all(
+        g: Emitter,
+        a: Value,
+        a_row: Value,
+        a_column: Value,
+        b: Value,
+        b_row: Value,
+        c: Value,
+        c_row: Value,
+        rows: Value,
+        columns: Value,
+        depth: Value,
+        how: Value,
+    ) -> None:
+        def write(row: Value, column: Value, shape: Cell) -> None:
+            left, right, corner = a + row * a_row, b + column, c + (row * c_row + column)
+            sums = block(
+                g,
+                shape,
+                g.range(depth),
+                lambda i, k: g.splat(left[i * a_row + k * a_column]),
+                lambda j, k: g.load(right + (k * b_row + j * g.lanes)),
+                factors,
+            )
+            finish(g, sums, corner, c_row, how, ways)
 
-    blocks(g, rows, columns, write)
+        blocks(g, rows, columns, write)
+
+    write_all.__name__ = name  # A kernel holds one function of each name.
+    return routine()(write_all)
+
+
+product = matrix_routine(_as_they_are, _WAYS, "product")
 
 
 @routine()

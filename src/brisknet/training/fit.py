@@ -38,7 +38,7 @@ def fit(
     if validation is not None:
         held_out = session.encode(validation)
     elif recipe.early_stopping and previous is None:  # A continued fit may have seen every row.
-        data, held_out = session.split(examples.groups)
+        data, held_out = session.split()
     validated = recipe.early_stopping and held_out is not None
     bar = ProgressBar(title, recipe.max_iter, bool(recipe.verbose))
 

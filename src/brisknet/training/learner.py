@@ -14,10 +14,11 @@ from brisknet.core.backend import Backend, Dataset, ThreadBackend
 from brisknet.core.objective import Objective
 from brisknet.model.units import without_idle_units
 from brisknet.solvers.base import State
-from brisknet.training import centres, defaults, solving
+from brisknet.training import defaults, solving
 from brisknet.training.judge import Judge, goal_test
 from brisknet.training.loop import Limits, Run, run_epochs
 from brisknet.training.progress import ProgressBar
+from brisknet.training.radial import centres
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
 from brisknet.training.session import Session

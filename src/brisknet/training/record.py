@@ -9,7 +9,7 @@ from brisknet.model.model import Model
 
 if TYPE_CHECKING:
     from brisknet.solvers.base import State
-    from brisknet.training.stream import Stream
+    from brisknet.training.radial.stream import Stream
 
 _REASONS = {
     "max_iter": "reached the epoch limit",

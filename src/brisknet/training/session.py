@@ -16,18 +16,16 @@ from brisknet.core.network import Network, float_type
 from brisknet.model.decoding import fit_decoding
 from brisknet.model.encoding import Encoding, fit_encoding
 from brisknet.model.intake import pieces
-from brisknet.model.landmarks import Landmarks
 from brisknet.model.model import Model
 from brisknet.model.table import listed
 from brisknet.solvers.base import State
 from brisknet.training import data as datasets
-from brisknet.training import landmarks
 from brisknet.training.data import Examples
 from brisknet.training.holdout import held_out
+from brisknet.training.radial.memory import remembered
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
 from brisknet.training.start import blank_network, continued_network, first_stage
-from brisknet.training.stream import Stream, followed
 
 if TYPE_CHECKING:
     from brisknet.gpu.backend import Store
@@ -75,7 +73,7 @@ class Session:
         data = datasets.encode(
             examples, self.encoding, self.decoding, self.dtype, recipe.n_jobs, in_place
         )
-        self._row_weights = data.weights
+        self.unweighted_classes, self.groups = data, examples.groups
         self.by_class = datasets.class_weights(recipe.class_weight, self.decoding, data)
         self.data = datasets.weighted_by_class(data, self.by_class)
         if previous is None and classes is None:
@@ -100,34 +98,13 @@ class Session:
     def fit_of(
         self, networks: Sequence[Network], history: History, state: State | None = None
     ) -> Fit:
-        marks, stream = self._landmarks() if self.recipe.model == "rbf" else (None, None)
-        return Fit(
-            Model(self.encoding, tuple(networks), self.decoding, marks), history, state, stream
-        )
+        marks, stream = remembered(self) if self.recipe.model == "rbf" else (None, None)
+        model = Model(self.encoding, tuple(networks), self.decoding, marks)
+        return Fit(model, history, state, stream)
 
-    def _landmarks(self) -> tuple[Landmarks | None, Stream | None]:
-        data, previous = replace(self.data, weights=self._row_weights), self.previous
-        latest, stream, n_rows = (
-            previous.model.landmarks if previous else None,
-            None,
-            float(len(data)),
-        )
-        if previous and latest is None:  # `add_classes` sees to them itself.
-            return None, None
-        if previous or self.is_streaming:
-            stream = followed(previous.stream if previous else None, latest, data, self.encoding)
-            if not stream.is_due:
-                return latest, stream
-            data, n_rows, stream = stream.rows, stream.n_distinct, replace(stream, n_fresh=0)
-        if latest is None:
-            units = first_stage(self.encoding, self._summary, 0, self.dtype)
-        else:
-            units = np.asarray(latest.network.units)
-        given = data, self.decoding, len(units), n_rows, self.rng, self.recipe.n_jobs
-        rows = landmarks.counted_sample(*given)
-        if stream and stream.base:
-            return landmarks.extended(stream.base, rows, self.rng), stream
-        return landmarks.found(units, rows, self.rng), stream
+    def plain_units(self) -> np.ndarray:
+        """A new fit's input units, without bins."""
+        return first_stage(self.encoding, self._summary, 0, self.dtype)
 
     def encode(self, examples: Examples) -> Dataset:
         data = datasets.encode(
@@ -137,9 +114,10 @@ class Session:
 
     def truth(self, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """Some rows' encoded targets, and their weights without those of their classes."""
-        return self.data.Y[rows], None if self._row_weights is None else self._row_weights[rows]
+        weights = self.unweighted_classes.weights
+        return self.data.Y[rows], None if weights is None else weights[rows]
 
-    def split(self, groups: np.ndarray | None) -> tuple[Dataset, Dataset | None]:
+    def split(self) -> tuple[Dataset, Dataset | None]:
         """Rows to train on, and rows to stop by if there are enough for that."""
         data, recipe = self.data, self.recipe
         classes = data.Y[:, 0].astype(np.int16) if self.decoding.task == "classification" else None
@@ -148,7 +126,7 @@ class Session:
             recipe.validation_fraction,
             self.rng,
             classes=classes,
-            groups=groups,
+            groups=self.groups,
             tail=recipe.holdout == "tail",
         )
         if np.count_nonzero(mask) < _LEAST_HELD_OUT:

@@ -10,9 +10,9 @@ import numpy as np
 from brisknet.core.backend import Dataset
 from brisknet.core.network import Network
 from brisknet.core.predictor import Predictor
-from brisknet.training import centres
-from brisknet.training.kmeans import kmeans_by_class, means
-from brisknet.training.sample import Sample, sample
+from brisknet.training.radial import centres
+from brisknet.training.radial.kmeans import kmeans_by_class, means
+from brisknet.training.radial.sample import Sample, sample
 from brisknet.training.session import Session
 
 _LEAD, _LAG = 5.0, -10.0  # A new class's first logit, from the best old one: on its rows, and off.

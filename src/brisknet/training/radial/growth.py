@@ -12,13 +12,13 @@ from brisknet.model.model import Model
 from brisknet.model.table import listed
 from brisknet.solvers.adam import Adam
 from brisknet.training import data as datasets
-from brisknet.training import enlarging, landmarks
 from brisknet.training.data import Examples
-from brisknet.training.fine_tuning import Exam, fine_tune
 from brisknet.training.learner import Learner
+from brisknet.training.radial import enlarging, landmarks
+from brisknet.training.radial.fine_tuning import Exam, fine_tune
+from brisknet.training.radial.rehearsal import with_rehearsal
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
-from brisknet.training.rehearsal import with_rehearsal
 from brisknet.training.session import Session
 from brisknet.training.start import continued_network
 

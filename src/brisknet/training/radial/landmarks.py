@@ -9,11 +9,11 @@ from brisknet.core.predictor import Predictor
 from brisknet.kernels.codes import RAMP
 from brisknet.model.decoding import Decoding
 from brisknet.model.landmarks import CONTRAST, USUAL_SHARE, Landmarks, remoteness
-from brisknet.training.centres import unit_scales
 from brisknet.training.defaults import centre_count
 from brisknet.training.holdout import held_out
-from brisknet.training.kmeans import distance_layer, kmeans_by_class, means
-from brisknet.training.sample import Sample, sample
+from brisknet.training.radial.centres import unit_scales
+from brisknet.training.radial.kmeans import distance_layer, kmeans_by_class, means
+from brisknet.training.radial.sample import Sample, sample
 
 _MOST_NUMBERS = 100_000  # In all the landmarks of one fit, beyond a few for each class.
 _MOST_LANDMARKS = 20_000  # However often a model grows.
@@ -34,10 +34,17 @@ def counted_sample(
 
 
 def _clustered(
-    rows: Sample, units: np.ndarray, points: np.ndarray, rng: np.random.Generator
+    rows: Sample,
+    units: np.ndarray,
+    points: np.ndarray,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
 ) -> tuple[Landmarks, Sample]:
     """Landmarks with no radius yet, and rows that were left out of them to set it."""
-    out = held_out(len(points), 0.2 if len(points) > 150 else 0.35, rng, classes=rows.classes)
+    groups = None if groups is None or not np.ptp(groups[rows.numbers]) else groups[rows.numbers]
+    out = held_out(
+        len(points), 0.2 if len(points) > 150 else 0.35, rng, classes=rows.classes, groups=groups
+    )
     kept, weights, classes = points[~out], rows.weights[~out], rows.classes[~out]
     n_classes = len(np.unique(classes))
     count = min(centre_count(len(points), n_classes), _MOST_NUMBERS // len(units) + 4 * n_classes)
@@ -64,7 +71,9 @@ def _radius(marks: Landmarks, rows: Sample) -> float:
     return max(float(radius), 0.01)  # Where most rows repeat a landmark, any other one is new.
 
 
-def found(units: np.ndarray, rows: Sample, rng: np.random.Generator) -> Landmarks:
+def found(
+    units: np.ndarray, rows: Sample, groups: np.ndarray | None, rng: np.random.Generator
+) -> Landmarks:
     """`units` have no bins."""
     units = units.copy()
     units[units[:, 0] == RAMP, 3] = 1
@@ -73,7 +82,7 @@ def found(units: np.ndarray, rows: Sample, rng: np.random.Generator) -> Landmark
     scales[scales == 0] = 1  # A new value in a constant column is worth noticing.
     units[:, 3] *= scales
     points *= scales.astype(points.dtype)
-    marks, judges = _clustered(rows, units, points, rng)
+    marks, judges = _clustered(rows, units, points, groups, rng)
     return replace(marks, radius=_radius(marks, judges))
 
 
@@ -91,7 +100,7 @@ def extended(old: Landmarks, rows: Sample, rng: np.random.Generator) -> Landmark
     if not strays.any():
         return old
     rows = rows[strays]
-    new, judges = _clustered(rows, units, rows.inputs(units), rng)
+    new, judges = _clustered(rows, units, rows.inputs(units), None, rng)
     both = _joined(old, new)
     radii = old.radius * _dilution(old, both, rows.n_jobs), _radius(both, judges)
     return replace(both, radius=float(np.average(radii, weights=(old.rows.sum(), new.rows.sum()))))

@@ -5,7 +5,7 @@ import numpy as np
 from brisknet.core.backend import Dataset, ThreadBackend
 from brisknet.core.network import Network
 from brisknet.kernels import cholesky
-from brisknet.training.kmeans import mean
+from brisknet.training.radial.kmeans import mean
 
 
 def _mean_products(

@@ -19,12 +19,13 @@ class Sample:
     Y: np.ndarray
     weights: np.ndarray  # They add up to the weight of all rows.
     classes: np.ndarray  # All 0 unless there is one target of classes.
+    numbers: np.ndarray  # Of the rows in their dataset.
     scaling: np.ndarray | None
     n_jobs: int | None
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        X, Y, weights, classes = (a[rows] for a in (self.X, self.Y, self.weights, self.classes))
-        return replace(self, X=X, Y=Y, weights=weights, classes=classes)
+        names = "X", "Y", "weights", "classes", "numbers"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def features(self, network: Network, layer: int) -> np.ndarray:
         """The inputs of one of a network's layers."""
@@ -61,4 +62,4 @@ def sample(
         kept[np.unique(classes, return_index=True)[1]] = True
         rows, classes, weights = rows[kept], classes[kept], weights[kept]
         weights *= totals[classes] / np.bincount(classes, weights)[classes]
-    return Sample(data.X[rows], data.Y[rows], weights, classes, data.scaling, n_jobs)
+    return Sample(data.X[rows], data.Y[rows], weights, classes, rows, data.scaling, n_jobs)

@@ -7,9 +7,16 @@ from brisknet.core.network import Network
 from brisknet.kernels.codes import RAMP
 from brisknet.model.decoding import Decoding
 from brisknet.model.units import is_bin
-from brisknet.training.kmeans import Clusters, distance_layer, kmeans, kmeans_by_class, mean, means
-from brisknet.training.ridge import ridge
-from brisknet.training.sample import Sample, sample
+from brisknet.training.radial.kmeans import (
+    Clusters,
+    distance_layer,
+    kmeans,
+    kmeans_by_class,
+    mean,
+    means,
+)
+from brisknet.training.radial.ridge import ridge
+from brisknet.training.radial.sample import Sample, sample
 
 # Logits differ by no more than their centres lie apart. From closer ones, training would drive the
 # dense layers' outputs far out, where the logits level off.

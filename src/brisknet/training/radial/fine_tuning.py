@@ -15,7 +15,7 @@ from brisknet.solvers.base import State
 from brisknet.training.learner import Learner
 from brisknet.training.loop import Limits, Run
 from brisknet.training.progress import ProgressBar
-from brisknet.training.sample import sample
+from brisknet.training.radial.sample import sample
 
 _LEAST_EPOCHS = 3
 _SLACK = 0.05  # The share of rows that may be wrong, beyond the old network's own mistakes.

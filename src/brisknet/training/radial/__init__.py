@@ -1,0 +1,1 @@
+"""What only RBF networks need: their start, their landmarks, and new classes."""
