@@ -119,7 +119,7 @@ def search_rows(sizes, folder):
     name = f"5 folds x {len(sizes.widths)} widths"
     yield name, times["cuda"], "our 2 cores", times["cpu"], 10
     for peer, train in population_peers(X, y, sizes.widths, BATCH_ROWS, card.device()):
-        train(1)
+        train(2)  # The second epoch starts from arrays on the card, which JAX compiles for anew.
         time, losses = timed(train, sizes.epochs)
         print(f"Least held-out loss: ours {ours[:, -1].min():.3f}, {peer} {losses.min():.3f}")
         yield name, times["cuda"], peer, time, 2

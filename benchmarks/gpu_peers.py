@@ -19,6 +19,10 @@ def synchronised(function, *args):
     return call
 
 
+def _has_jax_on(device):
+    return find_spec("jax") and (_jax()[0].default_backend() == "cpu") == (device.type == "cpu")
+
+
 def _jax():
     import jax
 
@@ -49,7 +53,7 @@ def gradient_peers(network, data, device):
         return value.item(), weights.grad.cpu().numpy()
 
     yield "torch.compile", by_torch
-    if find_spec("jax"):
+    if _has_jax_on(device):
         jax, jnp = _jax()
         both = jax.jit(jax.value_and_grad(lambda w, x, y: loss(w, x, y, jnp.tanh)))
         x, y = jnp.asarray(data.X), jnp.asarray(data.Y)
@@ -71,7 +75,7 @@ def population_peers(X, y, widths, batch_rows, device):
     batch_rows = min(batch_rows, train.shape[1])
     given = X, y, train, test, masks, start, batch_rows, train.shape[1] // batch_rows
     yield "torch.func.vmap, CUDA graph", _torch_population(*given, device)
-    if find_spec("jax"):
+    if _has_jax_on(device):
         yield "JAX vmap", _jax_population(*given)
 
 
@@ -136,7 +140,8 @@ def _jax_population(X, y, train, test, masks, start, batch_rows, n_steps):
     def run(epochs):
         zeros = [np.zeros_like(part) for part in start]
         state = start, zeros, zeros, np.zeros(len(masks), "f")
-        for keys in jax.random.split(jax.random.key(0), (epochs, len(masks))):
+        for number in range(epochs):
+            keys = jax.random.split(jax.random.key(number), len(masks))
             state, losses = epoch(state, keys, masks, train, test)
         return np.asarray(losses).reshape(-1, FOLDS).mean(axis=1)
 

@@ -30,6 +30,7 @@ def compile_only(kernel, n_programs, *args, **options):
         return
     compiled[binary.hash] = binary
     assert binary.metadata.shared <= SHARED_BYTES
+    assert "wgmma" not in binary.asm["ptx"]
     if kernel.__name__ != "_pass":
         assert "tf32" not in binary.asm["ptx"]
     with tempfile.NamedTemporaryFile() as file:
@@ -48,6 +49,7 @@ def pretend():
     )
     triton.runtime.driver.set_active(driver)
     card.device, card.launch = lambda: torch.device("cpu"), compile_only
+    card.captured = lambda step: step()
 
 
 def launch_distances(n, d, k, dtype):
@@ -71,7 +73,7 @@ def launch_passes(sizes, activation, loss, dtype, n_rows=128):
         np.arange(n_rows),
         itertools.count(),
     )
-    Population([member] * min(n_rows, 3), rows, loss, 64)._step()
+    Population([member] * min(n_rows, 3), rows, loss, 64)
 
 
 if __name__ == "__main__":
@@ -80,6 +82,9 @@ if __name__ == "__main__":
         for kind in (torch.float32, torch.float64):
             launch_distances(*shape, kind)
     launch_passes((16, 30, 2), "tanh", 0, "float32", 70_000)
+    count = len(compiled)
+    launch_passes((9, 17, 3), "tanh", 0, "float32", 999)
+    assert not any(each.name == "_pass" for each in list(compiled.values())[count:])
     launch_passes((16, 64, 32, 32, 5), "relu", 1, "float32", 70_000)
     launch_passes((1, 1, 1), "logistic", 2, "float32", 1)
     launch_passes((100, 70, 3000), "tanh", 1, "float64")

@@ -155,6 +155,16 @@ def test_a_program_sums_several_tiles(monkeypatch):
     check(*problem((4, 9, 2), 330, "float32"))
 
 
+def test_a_card_with_little_shared_memory_goes_by_layers():
+    def launch(kernel, *args, launch=fused.card.launch, **options):
+        if kernel is fused._pass:
+            raise fused.triton.OutOfResources(2, 1, "shared memory")
+        launch(kernel, *args, **options)
+
+    with patch.object(fused.card, "launch", launch):
+        check(*problem((4, 9, 2), 30, "float32"))
+
+
 @pytest.mark.parametrize("hidden", [10, 70])
 def test_input_units_class_numbers_and_a_subset(hidden):
     network, X, _ = problem((3, hidden, 4), 100, "float32", "relu", "logits", units=UNITS)

@@ -1,5 +1,6 @@
 """Fits, searches and predictions with device="cuda": on a GPU, or else in Triton's interpreter."""
 
+import gc
 import itertools
 import pickle
 import subprocess
@@ -262,7 +263,7 @@ def test_a_search_outlives_a_full_card(card, monkeypatch, recwarn, room):
 
 
 def test_rows_that_do_not_fit_are_a_clear_error_or_a_search_on_the_cpu(card):
-    with patch.object(driver, "upload", side_effect=torch.OutOfMemoryError):
+    with patch.object(driver, "upload", side_effect=RuntimeError("CUDA error: out of memory")):
         with pytest.raises(CardMemoryError, match="out of memory"):
             bn.MLPRegressor(device="cuda").fit(X, Y)
         with pytest.warns(UserWarning, match="run on the CPU"):
@@ -279,13 +280,36 @@ def test_a_checkpoint_resumes_and_an_executor_is_refused(card, tmp_path):
         model.set_params(executor=pool).fit(X, Y)
 
 
-def test_pytorchs_precision_is_full_inside_and_restored(card, request):
-    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
-    torch.set_float32_matmul_precision("high")
+@pytest.mark.parametrize("switch", [torch.backends, torch.backends.cuda.matmul], ids=["all", "own"])
+def test_pytorchs_precision_is_full_inside_and_restored(card, request, switch):
+    matmul = torch.backends.cuda.matmul
+    request.addfinalizer(lambda: setattr(switch, "fp32_precision", "none"))
+    switch.fp32_precision = "tf32"
     with torch.autocast(card.type, torch.bfloat16), driver.working():
-        assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+        assert matmul.fp32_precision == "ieee"
         assert not torch.is_autocast_enabled(card.type)
-    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert matmul.fp32_precision == "tf32"
+    switch.fp32_precision = "ieee"
+    assert matmul.fp32_precision == "ieee"
+
+
+def test_a_fit_lets_go_of_the_card_at_once(card, request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    before = sum(type(each) is Store for each in gc.get_objects())
+    bn.MLPRegressor((80,), device="cuda", max_iter=1).fit(X, Y)
+    assert sum(type(each) is Store for each in gc.get_objects()) == before
+
+
+@pytest.mark.filterwarnings("ignore:max_time allowed")
+def test_a_time_budget_tries_all_candidates_together(card):
+    model = search(bn.MLPRegressor(device="cuda"), {"hidden_layer_sizes": [(17,), (30,)]})
+    assert model.set_params(max_time=1e-3).fit(X, Y).cv_results_["epochs"].tolist() == [1, 1]
+
+
+def test_members_that_would_pad_each_other_widely_go_apart():
+    shapes = [(2000, 8), (2000, 6), (8, 2000)]
+    assert together._population_size([bn.Network((3, *s, 1), init="zeros") for s in shapes]) == 2
 
 
 def test_the_benchmark_command_passes_its_own_checks(card, monkeypatch, capsys):

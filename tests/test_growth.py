@@ -100,7 +100,8 @@ def test_an_easy_first_task_does_not_cut_the_fine_tuning_short(form, solver, new
 
 
 def test_a_class_that_cannot_be_learned_is_named():
-    X, y = make_blobs(1000, centers=2, random_state=0)
+    X, y = make_blobs(20, centers=2, random_state=0)
+    X, y = np.tile(X, (50, 1)), np.tile(y, 50)
     with pytest.warns(UserWarning, match="new class 7 still get another label"):
         bn.RBFClassifier(random_state=0).fit(X, y).add_classes(X[:20], [7] * 20)
 

@@ -16,7 +16,7 @@ from brisknet.gpu.layered import LayeredPass
 from brisknet.kernels import codes
 
 
-def pass_for(network: Network) -> fused.FusedPass | LayeredPass:
+def pass_for(network: Network) -> LayeredPass:
     table = card.upload(stages.unit_table(network, network.widths[0])[None])
     return (
         fused.FusedPass(network, table)

@@ -1,7 +1,9 @@
 """All that touches the card itself: memory, launches and graphs."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +14,7 @@ from brisknet.gpu import CardMemoryError
 
 Result = TypeVar("Result")
 OPTIONS = {"enable_fp_fusion": True}  # Triton means to change this default.
+_turn = threading.RLock()  # Precision, and a graph's capture, belong to the whole process.
 
 
 def device() -> torch.device:
@@ -39,9 +42,15 @@ def launch(kernel: Any, n_programs: int, *arguments: Any, **constants: Any) -> N
         kernel[(n_programs,)](*arguments, **constants, **OPTIONS)
 
 
+@cache
+def _side_stream(place: torch.device) -> Any:
+    """One for all captures, since cuBLAS keeps a workspace for each stream."""
+    return torch.cuda.Stream(place)
+
+
 def captured(step: Callable[[], None]) -> Callable[[], None]:
     """Run `step` once, and return a function that repeats its launches as one CUDA graph."""
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream, graph = _side_stream(device()), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):  # Kernels and cuBLAS cannot load during a capture.
         step()
@@ -51,22 +60,40 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
+def _is_lack_of_memory(error: RuntimeError) -> bool:
+    """The driver and cuBLAS allocate too, and report a failure in their own words."""
+    words = ("out of memory", "ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    matmul = torch.backends.cuda.matmul
+    if matmul.fp32_precision != "tf32":
+        yield
+        return
+    matmul.fp32_precision = "none"  # If it still reads "tf32", it inherits that.
+    before = "none" if matmul.fp32_precision == "tf32" else "tf32"
+    matmul.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
+
+
 @contextmanager
 def working() -> Iterator[None]:
     """Full precision whatever PyTorch is set to, and our own error for lack of room."""
-    matmul = torch.backends.cuda.matmul
-    if rounds := matmul.fp32_precision == "tf32":
-        matmul.allow_tf32 = False  # This sets PyTorch's old and new switch, which must agree.
     try:
-        with torch.inference_mode(), torch.autocast(device().type, enabled=False):
+        plain = torch.autocast(device().type, enabled=False)
+        with _turn, _full_precision(), torch.inference_mode(), plain:
             yield
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not _is_lack_of_memory(error):
+            raise
         raise CardMemoryError(
             "The GPU is out of memory. Use fewer rows or a smaller network, or device='cpu'."
         ) from None
-    finally:
-        if rounds:
-            matmul.allow_tf32 = True
 
 
 class Pieces:
@@ -84,8 +111,8 @@ class Pieces:
             stop = min(start + self.size, n_rows)
             try:
                 result = function(slice(start, stop))
-            except torch.OutOfMemoryError:
-                if stop - start == 1:
+            except RuntimeError as error:
+                if stop - start == 1 or not _is_lack_of_memory(error):
                     raise
                 self.size = (stop - start) // 2
             else:

@@ -1,5 +1,10 @@
 """Carries a tile of rows forward and back through a narrow network without leaving the chip."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+
 import numpy as np
 import torch
 import triton
@@ -8,6 +13,7 @@ from torch import Tensor
 
 from brisknet.core.network import Network
 from brisknet.gpu import card
+from brisknet.gpu.layered import LayeredPass
 from brisknet.gpu.stages import Rows, inputs_of, losses_of
 from brisknet.kernels import codes
 
@@ -45,39 +51,46 @@ def _times_slope(delta: tl.tensor, y: tl.tensor, ACTIVATION: tl.constexpr) -> tl
 
 
 @triton.jit
-def _places(LAYERS: tl.constexpr, N: tl.constexpr) -> tuple[tl.tensor, ...]:
+def _places(sizes: tl.tensor, LAYERS: tl.constexpr, N: tl.constexpr) -> tuple[tl.tensor, ...]:
     """Of a layer's matrix and of its biases in the weights, each with the mask of its padding."""
-    i, j = tl.arange(0, LAYERS[N][2])[:, None], tl.arange(0, LAYERS[N][3])[None, :]
-    n_in, n_out, at = LAYERS[N][0], LAYERS[N][1], j + LAYERS[N][4]
+    i, j = tl.arange(0, LAYERS[N][0])[:, None], tl.arange(0, LAYERS[N][1])[None, :]
+    n_in, n_out = tl.load(sizes + 3 * N), tl.load(sizes + 3 * N + 1)
+    at = j + tl.load(sizes + 3 * N + 2)
     return at + i * n_out, (i < n_in) & (j < n_out), at + n_in * n_out, j < n_out
 
 
-@triton.jit
+# Networks whose layers pad alike share one compilation.
+@triton.jit(do_not_specialize=["n_columns", "n_picks", "n_targets", "n_tiles", "n_weights"])
 def _pass(
     out: tl.tensor, weights: tl.tensor, X: tl.tensor, n_columns: tl.tensor, picks: tl.tensor,
     n_picks: tl.tensor, table: tl.tensor, Y: tl.tensor, n_targets: tl.tensor,
-    row_weights: tl.tensor, n_tiles: tl.tensor, n_weights: tl.tensor, LAYERS: tl.constexpr,
-    COUNT: tl.constexpr, LOSS: tl.constexpr, MODE: tl.constexpr, TALL: tl.constexpr,
+    row_weights: tl.tensor, n_tiles: tl.tensor, n_weights: tl.tensor, sizes: tl.tensor,
+    LAYERS: tl.constexpr, COUNT: tl.constexpr, LOSS: tl.constexpr, MODE: tl.constexpr,
+    TALL: tl.constexpr,
 ) -> None:  # fmt: skip
-    """A layer is its inputs and outputs, both padded, its first weight and its activation.
+    """`out` gets the outputs, or a row for each program: its loss, and then its gradient.
 
-    `out` gets the outputs, or a row for each program: its loss, and then its gradient.
+    For each layer, `sizes` has its inputs, outputs and first weight, and `LAYERS` the first two
+    padded, and its activation.
     """
-    outputs, n_outputs = tl.arange(0, LAYERS[COUNT - 1][3])[None, :], LAYERS[COUNT - 1][1]
+    units, outputs = (
+        tl.arange(0, LAYERS[0][0])[None, :],
+        tl.arange(0, LAYERS[COUNT - 1][1])[None, :],
+    )
+    n_units, n_outputs = tl.load(sizes), tl.load(sizes + 3 * COUNT - 2)
     losses, matrices, biases = tl.zeros((TALL,), tl.float32), (), ()
     for n in tl.static_range(COUNT):
-        matrices += (tl.zeros_like(_places(LAYERS, n)[0]).to(tl.float32),)
-        biases += (tl.zeros_like(_places(LAYERS, n)[2]).to(tl.float32),)
+        matrices += (tl.zeros_like(_places(sizes, LAYERS, n)[0]).to(tl.float32),)
+        biases += (tl.zeros_like(_places(sizes, LAYERS, n)[2]).to(tl.float32),)
     for tile in range(n_tiles):
         i = (tl.program_id(0).to(tl.int64) * n_tiles + tile) * TALL + tl.arange(0, TALL)[:, None]
-        picked, units = tl.load(picks + i, i < n_picks, -1), tl.arange(0, LAYERS[0][2])[None, :]
-        values = (inputs_of(X, n_columns, picked, table, LAYERS[0][0], units),)
+        picked = tl.load(picks + i, i < n_picks, -1)
+        values = (inputs_of(X, n_columns, picked, table, n_units, units),)
         for n in tl.static_range(COUNT):
-            matrix, in_matrix, bias, in_bias = _places(LAYERS, n)
-            z = tl.dot(
-                values[n], tl.load(weights + matrix, in_matrix, 0), input_precision=_PRECISION
-            )
-            values += (_activate(z + tl.load(weights + bias, in_bias, 0), LAYERS[n][5]),)
+            matrix, in_matrix, bias, in_bias = _places(sizes, LAYERS, n)
+            w = tl.load(weights + matrix, in_matrix, 0)
+            z = tl.dot(values[n], w, input_precision=_PRECISION)
+            values += (_activate(z + tl.load(weights + bias, in_bias, 0), LAYERS[n][2]),)
         if MODE == _OUTPUTS:
             inside = (i < n_picks) & (outputs < n_outputs)
             tl.store(out + i * n_outputs + outputs, values[COUNT], inside)
@@ -89,12 +102,12 @@ def _pass(
         if MODE == _GRADIENT:
             new_matrices, new_biases = (), ()
             for n in tl.static_range(COUNT - 1, -1, -1):
-                delta = _times_slope(delta, values[n + 1], LAYERS[n][5])
+                delta = _times_slope(delta, values[n + 1], LAYERS[n][2])
                 summed = tl.dot(tl.trans(values[n]), delta, matrices[n], input_precision=_PRECISION)
                 new_matrices = (summed,) + new_matrices  # noqa: RUF005
                 new_biases = (biases[n] + tl.sum(delta, 0, keep_dims=True),) + new_biases  # noqa: RUF005
                 if n > 0:
-                    matrix, in_matrix, bias, in_bias = _places(LAYERS, n)
+                    matrix, in_matrix, bias, in_bias = _places(sizes, LAYERS, n)
                     w = tl.trans(tl.load(weights + matrix, in_matrix, 0))
                     delta = tl.dot(delta, w, input_precision=_PRECISION)
             matrices, biases = new_matrices, new_biases
@@ -103,18 +116,13 @@ def _pass(
         tl.store(line, tl.sum(losses))
         if MODE == _GRADIENT:
             for n in tl.static_range(COUNT):
-                matrix, in_matrix, bias, in_bias = _places(LAYERS, n)
+                matrix, in_matrix, bias, in_bias = _places(sizes, LAYERS, n)
                 tl.store(line + 1 + matrix, matrices[n], in_matrix)
                 tl.store(line + 1 + bias, biases[n], in_bias)
 
 
-def _layers(network: Network) -> tuple[tuple[int, ...], ...]:
-    layers, at = [], 0
-    for n_in, layer in zip(network.widths, network.layers, strict=False):
-        padded = (max(triton.next_power_of_2(size), 16) for size in (n_in, layer.size))
-        layers.append((n_in, layer.size, *padded, at, codes.ACTIVATIONS[layer.activation]))
-        at += layer.n_weights(n_in)
-    return tuple(layers)
+def _padded(network: Network) -> list[tuple[int, int]]:
+    return [*pairwise(max(triton.next_power_of_2(size), 16) for size in network.widths)]
 
 
 def suits(network: Network) -> bool:
@@ -123,35 +131,64 @@ def suits(network: Network) -> bool:
         and not network.has_centres
         and max(network.widths) <= _WIDEST
         and len(network.layers) <= _MOST_LAYERS
-        and sum(layer[2] * layer[3] for layer in _layers(network)) <= _MOST_WEIGHTS
+        and sum(n_in * n_out for n_in, n_out in _padded(network)) <= _MOST_WEIGHTS
     )
 
 
-class FusedPass:
-    """As `LayeredPass`, for one network that it `suits`."""
+@contextmanager
+def _without_wgmma() -> Iterator[None]:
+    """The assembler in Triton 3.6 is reported to reuse that instruction's inputs too early."""
+    was_set = "DISABLE_MMA_V3" in os.environ
+    os.environ.setdefault("DISABLE_MMA_V3", "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ["DISABLE_MMA_V3"]
 
-    cells_a_row = 8
+
+class FusedPass(LayeredPass):
+    """For one network that it `suits`. With too little shared memory, it goes by layers."""
 
     def __init__(self, network: Network, table: Tensor) -> None:
-        self._table, self._n_outputs = table, network.n_outputs
+        super().__init__(network.layers, table)
+        self.cells_a_row, self._fits = 8, True
+        shapes = list(pairwise(network.widths))
+        starts = accumulate(((n_in + 1) * n_out for n_in, n_out in shapes), initial=0)
+        self._sizes = card.upload(np.column_stack([shapes, list(starts)[:-1]]), np.int32)
         # Triton 3.6 does not make constants of the numbers inside a tuple by itself.
-        self._layers = tuple(tuple(map(tl.constexpr, layer)) for layer in _layers(network))
+        self._constants = tuple(
+            tuple(map(tl.constexpr, (*shape, codes.ACTIVATIONS[layer.activation])))
+            for shape, layer in zip(_padded(network), network.layers, strict=True)
+        )
 
     def outputs(self, weights: Tensor, X: Tensor, picks: Tensor) -> Tensor:
-        return self._run(weights, Rows(X, X, X, 1.0), picks, codes.SQUARED_ERROR, codes.OUTPUTS)
+        out = self._run(weights, Rows(X, X, X, 1.0), picks, codes.SQUARED_ERROR, codes.OUTPUTS)
+        return super().outputs(weights, X, picks) if out is None else out
 
     def sums(self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, back: bool) -> Tensor:
         parts = self._run(weights, rows, picks, loss, codes.GRADIENT if back else codes.LOSS)
+        if parts is None:
+            return super().sums(weights, rows, picks, loss, back)
         return parts.sum(dim=0, keepdim=True, dtype=torch.float64)
 
-    def _run(self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, mode: int) -> Tensor:
+    def _run(
+        self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, mode: int
+    ) -> Tensor | None:
+        if not self._fits:
+            return None
         n_picks, n_weights = picks.shape[1], weights.shape[1] * (mode == codes.GRADIENT)
         n_tiles = min(triton.cdiv(n_picks, _TALL * _PROGRAMS), _MOST_TILES)
         count = triton.cdiv(n_picks, _TALL * n_tiles)
-        shape = (1, n_picks, self._n_outputs) if mode == codes.OUTPUTS else (count, 1 + n_weights)
+        shape = (1, n_picks, self._widths[-1]) if mode == codes.OUTPUTS else (count, 1 + n_weights)
         out, (X, Y, row_weights, _) = weights.new_empty(shape), rows
-        given = X, X.shape[1], picks, n_picks, self._table, Y, Y.shape[1], row_weights
-        constants = {"LAYERS": self._layers, "COUNT": len(self._layers), "LOSS": loss, "MODE": mode}
-        options = {"TALL": _TALL, "num_warps": _WARPS, "num_stages": 1}
-        card.launch(_pass, count, out, weights, *given, n_tiles, n_weights, **constants, **options)
-        return out
+        given = out, weights, X, X.shape[1], picks, n_picks, self._tables, Y, Y.shape[1]
+        more = row_weights, n_tiles, n_weights, self._sizes, self._constants, len(self._constants)
+        try:
+            with _without_wgmma():
+                card.launch(
+                    _pass, count, *given, *more, loss, mode, _TALL, num_warps=_WARPS, num_stages=1
+                )
+        except triton.OutOfResources:
+            self._fits = False
+        return out if self._fits else None

@@ -4,7 +4,7 @@ Members share their depth and activations. Each layer is padded to the widest wi
 stay 0. A member's rows come in the order that the CPU would take, so only rounding differs.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -129,7 +129,7 @@ class Population:
         self._factors = self._state.new_zeros(most, count, _N_FACTORS.value)
         self._number = self._state.new_zeros(1, dtype=torch.int64)
         self._losses = self._state.new_zeros(count, dtype=torch.float64)
-        self._replay: Callable[[], None] | None = None
+        self._replay = card.captured(self._step)
 
     def _shuffled(self) -> np.ndarray:
         orders = [shuffled(member.rows, next(member.seeds)) for member in self._members]
@@ -145,8 +145,6 @@ class Population:
 
     def train(self, epochs: Sequence[Epoch], active: np.ndarray) -> np.ndarray:
         """One epoch of the active members. (members, 2): summed losses and penalised squares."""
-        if self._replay is None:
-            self._replay = card.captured(self._step)
         most, count, _ = self._batches.shape
         self._batches.copy_(card.upload(self._order).view(count, most, -1).transpose(0, 1))
         n_steps = self._n_steps * active

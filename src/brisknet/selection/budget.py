@@ -17,6 +17,8 @@ class Budget:
         horizons, left = race.horizons(), self._end - monotonic()
         done = {number: race.entrants[number].epochs for number in horizons}
         untried = [number for number in horizons if not done[number]]
+        if untried and farm.problem.is_on_card:  # Together they cost little more than one.
+            return dict.fromkeys(untried, 1)
         if untried:  # One epoch each, cheapest first, tells what they cost.
             cheapest = {min(untried, key=lambda n: farm.forecast(race.jobs({n: 1}))): 1}
             if (

@@ -72,7 +72,7 @@ class Farm:
         checkpoint: Checkpoint | None,
         bar: ProgressBar,
     ) -> None:
-        self._problem, self._runner, self._checkpoint, self._bar = problem, runner, checkpoint, bar
+        self.problem, self._runner, self._checkpoint, self._bar = problem, runner, checkpoint, bar
         self.model, self._began = TimeModel(problem), time.monotonic()
         self._n_workers, self._placed = runner.n_workers(), False
 
@@ -102,10 +102,10 @@ class Farm:
         return [result for result in results.values() if result]
 
     def _hand_out(self, jobs: list[Job]) -> Iterator[list[Result]]:
-        if self._problem.is_on_card:
+        if self.problem.is_on_card:
             from brisknet.selection.together import run_together
 
-            return run_together(self._problem, jobs)
+            return run_together(self.problem, jobs)
         runner, seconds = self._runner, [self.model.seconds(job) for job in jobs]
         numbers, times = batches(seconds, self._n_workers, runner.dispatch)
         tasks = [[jobs[number] for number in batch] for batch in numbers]

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from brisknet.cluster.runner import worker_name
+from brisknet.core.network import Network
 from brisknet.gpu import CardMemoryError, card
 from brisknet.gpu.population import Epoch, Member, Population, padded_rows
 from brisknet.kernels.codes import LOSSES
@@ -18,6 +19,7 @@ from brisknet.solvers.adam import Adam, AdamState, next_seed
 from brisknet.training.loop import DivergenceError, Watchdog
 
 _MOST_WEIGHTS = 50_000_000  # In one population, padding included. More would gain no speed.
+_FREE_WEIGHTS = 100_000  # Up to this size, a padded member costs less than another population.
 
 
 def run_together(problem: Problem, jobs: Sequence[Job]) -> Iterator[list[Result]]:
@@ -36,9 +38,17 @@ def _groups(problem: Problem, jobs: Sequence[Job]) -> Iterator[list[Job]]:
             yield [job]
     for group in alike.values():
         while group:
-            count = max(_MOST_WEIGHTS // problem.learners[group[0].candidate].network.n_weights, 1)
+            count = _population_size([problem.learners[job.candidate].network for job in group])
             yield group[:count]
             group = group[count:]
+
+
+def _population_size(networks: list[Network]) -> int:
+    """How many of the first go together, before padding grows too large or too wasteful."""
+    widths = np.maximum.accumulate([network.widths for network in networks])
+    padded = ((widths[:, :-1] + 1) * widths[:, 1:]).sum(axis=1)
+    fit = padded * np.arange(1, len(padded) + 1) <= _MOST_WEIGHTS
+    return max(int(np.sum(fit & (padded <= max(2 * padded[0], _FREE_WEIGHTS)))), 1)
 
 
 def _run_group(problem: Problem, jobs: list[Job]) -> Iterator[list[Result]]:
@@ -113,22 +123,23 @@ class _Course:
 
 
 def _train(problem: Problem, jobs: list[Job]) -> list[Result]:
-    began, courses = time.perf_counter(), [_Course(problem, job) for job in jobs]
+    courses = [_Course(problem, job) for job in jobs]
     with card.working():
-        vectors = _run_epochs(problem, courses)
+        vectors, seconds = _run_epochs(problem, courses)
     results = [course.result(own) for course, own in zip(courses, vectors, strict=True)]
     # The time model counts operations, so each job gets its share of the time by those.
     work = np.array(
         [len(own[0]) * (job.stop - job.start) for own, job in zip(vectors, jobs, strict=True)]
     )
-    shares = work * ((time.perf_counter() - began) / work.sum())
+    shares = work * (seconds / work.sum())
     pairs = list(zip(jobs, results, shares.tolist(), strict=True))
     again = [job._replace(attempt=job.attempt + 1) for job, result, _ in pairs if result is None]
     done = [r._replace(seconds=share, worker=worker_name()) for _, r, share in pairs if r]
     return done + (_train(problem, again) if again else [])
 
 
-def _run_epochs(problem: Problem, courses: list[_Course]) -> list[np.ndarray]:
+def _run_epochs(problem: Problem, courses: list[_Course]) -> tuple[list[np.ndarray], float]:
+    """Each member's vectors, and the time of the epochs alone, without any compiling."""
     session, judges = courses[0].trial.learner.session, [c.trial.watched for c in courses]
     data = replace(session.data, Y=session.decoding.wanted_outputs(session.data.Y))
     rows, loss = session.store.rows(data, session.dtype), LOSSES[session.decoding.loss]
@@ -138,6 +149,8 @@ def _run_epochs(problem: Problem, courses: list[_Course]) -> list[np.ndarray]:
     judged = card.upload(padded_rows([judge.judged_rows if judge else none for judge in judges]))
     weights = [data.weight_of(judge.judged_rows) if judge else 1 for judge in judges]
     scored = card.upload(padded_rows([j.rows if j and problem.metric else none for j in judges]))
+    population.losses(judged)
+    began = time.perf_counter()
     while (active := np.array([course.is_active for course in courses])).any():
         sums = population.train([course.epoch() for course in courses], active).tolist()
         losses = population.losses(judged) / weights
@@ -148,4 +161,4 @@ def _run_epochs(problem: Problem, courses: list[_Course]) -> list[np.ndarray]:
                 own = None if outputs is None else outputs[n, : len(judge.rows)]
                 held_out = [losses[n], judge.score(losses[n], own)]
             courses[n].record(sums[n], held_out)
-    return population.vectors()
+    return population.vectors(), time.perf_counter() - began

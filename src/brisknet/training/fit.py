@@ -42,15 +42,15 @@ def fit(
     validated = recipe.early_stopping and held_out is not None
     bar = ProgressBar(title, recipe.max_iter, bool(recipe.verbose))
 
-    def train(
-        learner: Learner, epochs: int, tries: int = health.TRIES
-    ) -> tuple[Learner, Run, float]:
+    def train(learner: Learner, epochs: int) -> tuple[Learner, Run, float]:
         limits = solving.limits(recipe, learner.solver, len(data), validated)
-        bar.restart(epochs)
-        judge = None if held_out is None else learner.objective(held_out).loss
-        run = learner.run(data, replace(limits, max_epochs=epochs), bar, judge)
-        if previous is None and tries > 1 and health.has_died(learner):
-            return train(learner.started(session.rng), epochs, tries - 1)
+        for attempt in range(1, health.TRIES + 1):
+            bar.restart(epochs)
+            judge = None if held_out is None else learner.objective(held_out).loss
+            run = learner.run(data, replace(limits, max_epochs=epochs), bar, judge)
+            if previous is not None or attempt == health.TRIES or not health.has_died(learner):
+                break
+            learner = learner.started(session.rng)
         return learner, run, math.nan if held_out is None else learner.score(held_out)
 
     learner, run, score = train(learner, recipe.max_iter)
