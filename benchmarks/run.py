@@ -24,12 +24,23 @@ PARTS = (
     "distances",
     "rbf",
     "digits",
+    "consensus",
     "interfaces",
     "startup",
     "memory",
     "realmlp",
 )
-NEED_DATA = ("defaults", "racing", "choosing", "searching", "realmlp", "farming", "rbf", "digits")
+NEED_DATA = (
+    "defaults",
+    "racing",
+    "choosing",
+    "searching",
+    "realmlp",
+    "farming",
+    "rbf",
+    "digits",
+    "consensus",
+)
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",

@@ -19,6 +19,7 @@ PAGES = (
     "docs/search.md",
     "docs/cluster.md",
     "docs/rbf.md",
+    "docs/consensus.md",
 )
 
 

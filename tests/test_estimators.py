@@ -200,7 +200,7 @@ def test_the_progress_bar_draws_on_a_terminal_and_is_off_by_default(capsys, monk
         {"hidden_layer_sizes": (0,)}, {"hidden_layer_sizes": "big"}, {"activation": "gelu"},
         {"solver": "sgd"}, {"alpha": -1}, {"alpha": np.nan}, {"batch_size": 0}, {"max_iter": 1.5},
         {"learning_rate_init": 0}, {"validation_fraction": 1}, {"threshold": 1.5}, {"clip": 0},
-        {"numeric_bins": -1}, {"class_weight": "equal"}, {"dtype": "float16"}, {"device": "cuda"},
+        {"numeric_bins": -1}, {"class_weight": "equal"}, {"dtype": "float16"}, {"device": "tpu"},
         {"n_jobs": 0}, {"random_state": "x"}, {"holdout": "head"}, {"beta_2": 1},
     ],
 )  # fmt: skip

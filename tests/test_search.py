@@ -42,8 +42,8 @@ def same(a, b, X):
 @pytest.fixture
 def jobs_run(monkeypatch):
     """Every job that reaches a worker, with the problem."""
-    seen, original = [], jobs._run
-    monkeypatch.setattr(jobs, "_run", lambda *args: seen.append(args[:2]) or original(*args))
+    seen, original = [], jobs.Trial
+    monkeypatch.setattr(jobs, "Trial", lambda *args: seen.append(args[:2]) or original(*args))
     return seen
 
 
@@ -373,7 +373,7 @@ def test_half_widths_are_conformal_quantiles(n_rows):
 
 
 def interrupted(model, X, y, monkeypatch, after):
-    calls, original = [], jobs._run
+    calls, original = [], jobs.Trial
 
     def run(*args):
         calls.append(args[1].key)
@@ -382,7 +382,7 @@ def interrupted(model, X, y, monkeypatch, after):
         return original(*args)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(jobs, "_run", run)
+        patch.setattr(jobs, "Trial", run)
         model.fit(X, y)
 
 

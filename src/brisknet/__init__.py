@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from brisknet.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from brisknet import gpu, rbf, report
+    from brisknet import consensus, gpu, rbf, report
     from brisknet.cluster.errors import ClusterError
     from brisknet.core.network import Network
     from brisknet.core.objective import Objective
@@ -28,6 +28,7 @@ __all__ = [
     "Objective",
     "RBFClassifier",
     "RBFRegressor",
+    "consensus",
     "gpu",
     "load",
     "rbf",
@@ -53,7 +54,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("gpu", "rbf", "report"):
+    if name in ("consensus", "gpu", "rbf", "report"):
         return import_module(f"brisknet.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'brisknet' has no attribute {name!r}")

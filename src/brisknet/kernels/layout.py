@@ -96,6 +96,13 @@ def row_work(plan: Plan, passes: int) -> int:
     return passes * plan.n_sums + 50 * plan.n_columns + 400
 
 
+def split_shards(sizes: Sequence[int], work: int, tile_rows: int) -> Split:
+    """A block for each shard. Tasks are whole tiles, so no shard's sums depend on another."""
+    task_rows = round_up(min(_TASK_WORK // work + 1, max(sizes)), tile_rows)
+    rounds, per_call = -(-max(sizes) // task_rows), CALL_WORK // (task_rows * work) + 1
+    return Split(sum(sizes), 1, len(sizes), rounds, task_rows, per_call)
+
+
 @lru_cache(maxsize=256)
 def split_rows(n_rows: int, batch_rows: int, work: int, n_sums: int, tile_rows: int) -> Split:
     """Cut each batch into a power of two of blocks. `work` is that of one row."""

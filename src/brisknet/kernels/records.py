@@ -124,6 +124,8 @@ class Job(NamedTuple):
     seed: int = 0
     steps_done: int = 0
     pairing: Annotated[Any, Pairing] = None
+    # GRADIENT: where each block's rows start. Each then has its own weights and gradient.
+    bounds: Indices = None
 
 
 class Call(NamedTuple):

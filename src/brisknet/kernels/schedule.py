@@ -16,7 +16,7 @@ from brisknet.kernels import codes, tasks, team, tiles, updates
 from brisknet.kernels.bridge import Address, Pointer, aligned, inline, present, recast
 from brisknet.kernels.compiler import compile_kernel
 from brisknet.kernels.ordering import shuffle
-from brisknet.kernels.records import Call, numba_type
+from brisknet.kernels.records import Call, Job, numba_type
 from brisknet.kernels.tile_pass import run_tile
 
 
@@ -24,6 +24,11 @@ from brisknet.kernels.tile_pass import run_tile
 def part_size(n_sums: int) -> int:
     """A block's gradient buffer: whole cache lines, with room for a vector's overhang."""
     return (n_sums // 32 + 2) * 32
+
+
+@register_jitable
+def with_weights(job: Job, weights: Address) -> Job:
+    return Job(job.mode, job.loss, weights, *job[3:])
 
 
 @inline
@@ -41,9 +46,13 @@ def run_task(call: Call, phase: int, block: int, thread: int) -> tuple[float, in
             tiles.fill(gradient, 1, pitch, 0, 0.0)
         start = batch * split.batch_rows + (block * split.n_rounds + turn) * split.task_rows
         stop = min(start + split.task_rows, (batch + 1) * split.batch_rows, rows.n_rows)
+        if present(job.bounds):
+            start = job.bounds[block] + turn * split.task_rows
+            stop = min(start + split.task_rows, job.bounds[block + 1])
+        own = with_weights(job, job.weights + present(job.bounds) * block * plan.n_weights)
         for at in range(start, stop, plan.tile_rows):
             tile_loss, tile_faults = run_tile(
-                plan, rows, job, at, min(plan.tile_rows, stop - at), tile, gradient
+                plan, rows, own, at, min(plan.tile_rows, stop - at), tile, gradient
             )
             loss, faults = loss + tile_loss, faults | tile_faults
     else:
@@ -70,7 +79,7 @@ def work(call: Call, desk: Address, thread: int) -> tuple[bool, float, int]:
         team.drop_baton(desk)
     ended, loss, faults = tasks.share(call, count_phases, run_task, desk, thread)
     job, size, count = call.job, call.plan.n_sums, call.split.n_blocks
-    if ended and codes.GRADIENT <= job.mode <= codes.CURVATURE:
+    if ended and codes.GRADIENT <= job.mode <= codes.CURVATURE and not present(job.bounds):
         updates.add_up(
             aligned(job.parts), count, part_size(size), size, recast(job.out, np.float64)
         )

@@ -6,6 +6,7 @@ should be rows that the model was not trained on.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from brisknet.model.atomic import FilePath
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "confusion_matrix",
+    "consensus_curves",
     "error_surface",
     "importances",
     "learning_curves",
@@ -42,7 +44,7 @@ def _evidence(model: Any, X: Any, y: Any, train: tuple[Any, Any] | None = None) 
 
     def examples(X: Any, y: Any) -> Any:
         rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
-        return rows.matched(decoding)
+        return rows.in_order_of(decoding.names)
 
     test = examples(X, y)
     baselines = baseline_outputs(recipe, examples(*train), test, regression) if train else {}
@@ -55,6 +57,11 @@ def error_surface(search: Any) -> Figure:
     if not record:
         raise TypeError(f"Only a CrossStoppingSearch has an error surface, not {search!r}.")
     return _plots().error_surface(*record)
+
+
+def consensus_curves(results: Mapping[str, Any]) -> Figure:
+    """The objective and the disagreement by round, for labelled results of `consensus.fit`."""
+    return _plots().consensus_curves(results)
 
 
 def learning_curves(model: Any) -> Figure:

@@ -1,6 +1,6 @@
 """The figures. Names from the user's data are drawn as they are, never as formulas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -131,4 +131,17 @@ def importances(rises: dict[str | int, float]) -> Figure:
     axes.barh(range(len(names)), [rises[name] for name in names], color=_BLUE)
     axes.set_yticks(range(len(names)), [_short(name) for name in names], **_PLAIN)
     axes.set_xlabel("Rise in the held-out loss when shuffled")
+    return figure
+
+
+def consensus_curves(results: Mapping[str, Any]) -> Figure:
+    figure = Figure((9, 3.6), layout="constrained")
+    panels = figure.subplots(1, 2)
+    for axes, name in zip(panels, ("objective", "disagreement"), strict=True):
+        for label, result in results.items():
+            axes.plot(result.rounds, getattr(result, name), label=_short(label).replace("$", r"\$"))
+        axes.set_xscale("symlog", linthresh=10)
+        axes.set_yscale("log", nonpositive="mask")
+        axes.set(xlabel="Round", ylabel=name.capitalize(), xlim=(0, None))
+    panels[0].legend(fontsize="small")
     return figure

@@ -41,12 +41,12 @@ class Examples:
         targets = [target[rows] for target in self.targets]
         return Examples(self.table[rows], targets, self.target_names, *parts)
 
-    def matched(self, decoding: Decoding) -> "Examples":
-        """With several named targets in a model's order."""
-        if len(self.targets) == 1 or self.target_names is None or decoding.names is None:
+    def in_order_of(self, names: Sequence[str] | None) -> "Examples":
+        """With several named targets in this order."""
+        if len(self.targets) == 1 or self.target_names is None or names is None:
             return self
-        targets = [self.targets[n] for n in positions(decoding.names, self.target_names)]
-        return replace(self, targets=targets, target_names=list(decoding.names))
+        targets = [self.targets[n] for n in positions(names, self.target_names)]
+        return replace(self, targets=targets, target_names=list(names))
 
 
 def gather_examples(
@@ -149,7 +149,7 @@ def encode(
     in_place: bool = True,
 ) -> Dataset:
     """Rows are copied once, scaled, unless `in_place` is set and the kernels can read them."""
-    table, Y = examples.table, decoding.encode(examples.matched(decoding).targets, dtype)
+    table, Y = examples.table, decoding.encode(examples.in_order_of(decoding.names).targets, dtype)
     if in_place and encoding.is_plain and isinstance(table.data, np.ndarray):
         X = encoding.slots(table)
         if X.dtype in (dtype, np.float64) and X.flags.c_contiguous:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from brisknet.core.backend import Backend, Dataset, ThreadBackend
+from brisknet.core.network import Network
 from brisknet.core.objective import Objective
 from brisknet.model.units import without_idle_units
 from brisknet.solvers.base import State
@@ -65,10 +66,13 @@ class Learner:
         learner._on_card = False
         return learner
 
+    def lean_network(self, data: Dataset) -> Network:
+        """One with the same weights that does no needless work on these rows."""
+        complete = self.session.is_complete and data.X is self.session.data.X
+        return without_idle_units(self.network) if complete else self.network
+
     def objective(self, data: Dataset, alpha: float = 0.0) -> Objective:
-        session, decoding = self.session, self.session.decoding
-        complete = session.is_complete and data.X is session.data.X
-        network = without_idle_units(self.network) if complete else self.network
+        session, decoding, network = self.session, self.session.decoding, self.lean_network(data)
         data = replace(data, Y=decoding.wanted_outputs(data.Y))
         backend: Backend
         if self._on_card:

@@ -1,0 +1,173 @@
+"""`brisknet consensus`: deal a file's rows to nodes, and train them with no master."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from brisknet.cli.options import (
+    Data,
+    Decimal,
+    Encoding,
+    Header,
+    Jobs,
+    Separator,
+    Task,
+    columns,
+    option,
+)
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from brisknet.training.data import Examples
+
+
+class Deal(StrEnum):
+    random = "random"
+    sorted = "sorted"
+
+
+def _edges(text: str) -> list[tuple[int, int]]:
+    pairs = [edge.split("-") for edge in text.replace(",", " ").split()]
+    if not all(len(pair) == 2 and all(map(str.isdecimal, pair)) for pair in pairs):
+        raise ValueError(f"--graph takes a family's name, or edges such as 0-1,1-2, not {text!r}.")
+    return [(int(a), int(b)) for a, b in pairs]
+
+
+def _dealt(examples: "Examples", count: int, deal: Deal, seed: int) -> "list[np.ndarray]":
+    import numpy as np
+
+    if examples.groups is not None:
+        return [np.flatnonzero(examples.groups == group) for group in np.unique(examples.groups)]
+    order = np.random.default_rng(seed).permutation(len(examples))
+    if deal == Deal.sorted:
+        order = order[np.argsort(examples.targets[0][order], kind="stable")]
+    return np.array_split(order, count)
+
+
+def consensus(
+    data: Data,
+    target: Annotated[
+        list[str] | None,
+        columns("What to predict: a name, or a position from 1; by default the last column."),
+    ] = None,
+    output: Annotated[
+        Path | None, option("Save the first node's model here.", "--output", "-o")
+    ] = None,
+    task: Annotated[Task | None, option("By default inferred from the target.")] = None,
+    graph: Annotated[
+        str, option("ring, path, star, complete, grid, torus, or edges such as 0-1,1-2.")
+    ] = "ring",
+    nodes: Annotated[int | None, option("For a named graph. Default 10.", min=2)] = None,
+    by: Annotated[
+        str | None, option("Give each value of this column a node.", metavar="COLUMN")
+    ] = None,
+    deal: Annotated[Deal, option("Otherwise, deal rows at random or by target.")] = Deal.random,
+    rule: Annotated[
+        str, option("metropolis, simple, degree_inverse or degree_proportional.")
+    ] = "metropolis",
+    self_weight: Annotated[bool, option("A node keeps some of its own weights.")] = True,
+    exact: Annotated[bool, option("Off runs the rule as published.")] = True,
+    accelerated: Annotated[bool, option("Add momentum to the automatic step.")] = True,
+    shared_start: Annotated[bool, option("Start all nodes from the same weights.")] = True,
+    tau: Annotated[float | None, option("The paper's tau, in place of the automatic step.")] = None,
+    step: Annotated[float | None, option("With --tau: its first alpha.")] = None,
+    step_decay: Annotated[float, option("With --tau: its epsilon.")] = 0.0,
+    max_rounds: Annotated[int | None, option("By default, until converged.", min=1)] = None,
+    hidden: Annotated[str | None, option("Layer sizes, such as 64,32.", metavar="SIZES")] = None,
+    activation: Annotated[str, option("relu, tanh, logistic or identity.")] = "auto",
+    alpha: Annotated[float, option("The penalty's weight.")] = 0.0,
+    penalty: Annotated[str, option("l2 or l1.")] = "l2",
+    bins: Annotated[int | None, option("Bins for each number column; 0 for none.")] = None,
+    drop: Annotated[list[str] | None, columns("Leave a column out.")] = None,
+    missing: Annotated[
+        list[str] | None, option("A code or word that means a gap.", metavar="CODE")
+    ] = None,
+    plot: Annotated[Path | None, option("Draw the two curves in a PNG, SVG or PDF file.")] = None,
+    seed: Annotated[int, option("The same seed gives the same model. Default 0.", min=0)] = 0,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    jobs: Jobs = None,
+    quiet: Annotated[bool, option("Show no progress.", "--quiet", "-q")] = False,
+) -> None:
+    """Train one network on nodes that keep their rows, simulated in this process."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from brisknet.cli.console import counted, say, show_table
+    from brisknet.cli.paths import check_output
+    from brisknet.cli.roles import Roles
+    from brisknet.cli.searching import layer_sizes
+    from brisknet.cli.train import Source
+    from brisknet.consensus.graphs import links_of, named_graph
+    from brisknet.consensus.run import Study, run
+    from brisknet.consensus.settings import ConsensusSettings
+    from brisknet.files.reading import ReadOptions
+    from brisknet.selection import record
+    from brisknet.training.recipe import Recipe
+
+    settings = ConsensusSettings(
+        rule,
+        self_weight,
+        exact,
+        max_rounds,
+        penalty,
+        accelerated,
+        tau,
+        step,
+        step_decay,
+        shared_start,
+    )
+    sizes: Any = "auto" if hidden is None else layer_sizes(hidden)
+    recipe = Recipe(
+        sizes,
+        activation,
+        alpha=alpha,
+        numeric_bins="auto" if bins is None else bins,
+        missing_values=missing,
+        random_state=seed,
+    )
+    is_named = graph.isalpha()
+    if nodes is not None and (by is not None or not is_named):
+        raise ValueError("--by, or a list of edges, sets the number of nodes. Leave --nodes out.")
+    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {plot.name!r}.")
+    for path in filter(None, (output, plot)):
+        check_output(path, data)
+    links = (
+        None
+        if is_named and by
+        else links_of(named_graph(graph, nodes or 10) if is_named else _edges(graph))
+    )
+    roles = Roles(target or [], drop or [], [], [], None, by, None)
+    source = Source(data, ReadOptions(encoding, separator, header, decimal), roles, task, False)
+    examples, decoding, facts = source.read(recipe)
+    shards = _dealt(examples, 0 if links is None else len(links), deal, seed)
+    links = links_of(named_graph(graph, len(shards))) if links is None else links
+    given = examples[np.concatenate(shards)], [*map(len, shards)], links
+    working = replace(recipe, n_jobs=jobs, verbose=int(not quiet))
+    outcome = run(Study(working, settings, *given, decoding.task == "regression"), settings)
+
+    curves, fit = outcome.curves, outcome.fits[0]
+    shown = np.unique(np.linspace(0, len(curves.rounds) - 1, 6).round().astype(int))
+    rows = [
+        [f"{curves.rounds[n]:,}", f"{curves.objective[n]:.5g}", f"{curves.disagreement[n]:.3g}"]
+        for n in shown
+    ]
+    show_table(["Round", "Objective", "Disagreement"], rows, numbers=True)
+    ending = "converged" if outcome.converged else "stopped before converging"
+    say(f"{counted(len(shards), 'node')} {ending}. No rows were held out: check with evaluate.")
+    if output is not None:
+        model = replace(fit.model, encoding=replace(fit.model.encoding, **facts))
+        record.write(output, recipe, replace(fit, model=model))
+        say(f"Saved {output}.")
+    if plot is not None:
+        from brisknet.model.atomic import replacing
+        from brisknet.report import consensus_curves
+
+        with replacing(plot) as temporary:
+            consensus_curves({rule: curves}).savefig(temporary, format=plot.suffix[1:].lower())
+        say(f"Wrote {plot}.")

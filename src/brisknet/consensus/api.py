@@ -1,0 +1,116 @@
+"""`fit`: an estimator and shards in the user's terms in, an estimator for each node out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brisknet.consensus.graphs import links_of, named_graph
+from brisknet.consensus.run import Study, run
+from brisknet.consensus.settings import ConsensusSettings
+from brisknet.model.stacking import stacked_arrays, stacked_tables
+from brisknet.training.data import Examples, gather_examples
+from brisknet.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Result:
+    """
+    Attributes
+    ----------
+    estimators : a fitted estimator for each node
+    rounds : the rounds after which the two curves were recorded; the last is the total
+    objective : the nodes' mean of the penalised mean loss on all rows
+    disagreement : the mean distance of the nodes' weights from their average
+    converged : False if `max_rounds` ended the fit
+    """
+
+    estimators: list[Any]
+    rounds: np.ndarray
+    objective: np.ndarray
+    disagreement: np.ndarray
+    converged: bool
+
+
+def pooled_shards(
+    shards: Sequence[Any], recipe: Recipe, regression: bool
+) -> tuple[Examples, list[int]]:
+    """One after another, with the first's order of columns and targets; and each shard's size."""
+    parts: list[Examples] = []
+    sizes = []
+    for number, shard in enumerate(shards):
+        if not (isinstance(shard, tuple | list) and len(shard) in (2, 3)):
+            raise ValueError(f"Shard {number} must be (X, y) or (X, y, sample_weight).")
+        X, y, own_weights = shard[0], shard[1], shard[2] if len(shard) == 3 else None
+        if y is not None and not np.shape(X)[0] + len(y):
+            sizes.append(0)  # It only passes messages on.
+            continue
+        names = parts[0].table.names if parts else None
+        try:
+            part = gather_examples(X, y, regression, recipe.missing, own_weights, names=names)
+            part = part.in_order_of(parts[0].target_names) if parts else part
+            if parts and (found := (part.table.shape[1], len(part.targets))) != (
+                wanted := (parts[0].table.shape[1], len(parts[0].targets))
+            ):
+                raise ValueError(f"it has {found} columns and targets, but the first {wanted}.")
+        except ValueError as error:
+            raise ValueError(f"Shard {number}: {error}") from None
+        parts.append(part)
+        sizes.append(len(part))
+    if not parts:
+        raise ValueError("No shard has any rows.")
+    weights = None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate(
+            [np.ones(len(p)) if p.weights is None else p.weights for p in parts]
+        )
+    targets = [stacked_arrays(each) for each in zip(*(part.targets for part in parts), strict=True)]
+    table = stacked_tables([part.table for part in parts])
+    return Examples(table, targets, parts[0].target_names, weights), sizes
+
+
+def fit(
+    estimator: Any,
+    shards: Sequence[Any],
+    graph: Any,
+    rule: str = "metropolis",
+    include_self: bool = True,
+    exact: bool = True,
+    max_rounds: int | None = None,
+    **options: Any,
+) -> Result:
+    """Train one network on shards of rows, by NEXT with gradient tracking, in this process.
+
+    Parameters
+    ----------
+    estimator : MLPClassifier or MLPRegressor
+        Gives the architecture, the encoding, `alpha`, `tol` and the seed. It is left as it is.
+    shards : list of (X, y) or (X, y, sample_weight)
+        One for each of the graph's sorted nodes.
+    graph : networkx.Graph, list of edges, or the name of a family
+    rule, include_self : see `mixing_matrix`
+    exact : bool
+        False runs the rule as published, in which only Metropolis finds the pooled minimum.
+    max_rounds : int, optional
+    penalty : {"l2", "l1"}
+    accelerated : bool
+        Add momentum to the automatic step.
+    tau, step, step_decay : float, optional
+        The paper's tau, first alpha and epsilon, in place of the automatic step.
+    shared_start : bool
+        False gives each node random weights of its own, as in the paper.
+    record_every : int, optional
+        By default every 5 rounds at first, and then ever more seldom.
+    """
+    settings = ConsensusSettings(rule, include_self, exact, max_rounds, **options)
+    if not hasattr(estimator, "_regression"):
+        raise ValueError(f"estimator must be an MLPClassifier or MLPRegressor, not {estimator!r}.")
+    shards, recipe, regression = list(shards), estimator._recipe(), estimator._regression
+    links = links_of(named_graph(graph, len(shards)) if isinstance(graph, str) else graph)
+    examples, sizes = pooled_shards(shards, recipe, regression)
+    outcome = run(Study(recipe, settings, examples, sizes, links, regression), settings)
+    estimators = [estimator._from_parts(recipe, each) for each in outcome.fits]
+    curves = (outcome.curves.rounds, outcome.curves.objective, outcome.curves.disagreement)
+    rounds, objective, disagreement = map(np.array, curves)
+    return Result(estimators, rounds, objective, disagreement, outcome.converged)

@@ -1,0 +1,170 @@
+"""A whole consensus fit: one encoding, a start, rounds until they gain no more, a model a node."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from brisknet.consensus.mixing import mixing_for
+from brisknet.consensus.nodes import Nodes
+from brisknet.consensus.pace import CHECK_EVERY, FLOOR, AdaptivePace, FixedPace
+from brisknet.consensus.settings import ConsensusSettings
+from brisknet.core.backend import Dataset
+from brisknet.core.network import Network
+from brisknet.core.shards import ShardBackend
+from brisknet.training.data import Examples
+from brisknet.training.learner import Learner
+from brisknet.training.loop import DivergenceError
+from brisknet.training.progress import ProgressBar
+from brisknet.training.recipe import SECOND_ORDER, Recipe
+from brisknet.training.record import Fit, History
+from brisknet.training.session import Session
+
+_MOST_ROUNDS = 100_000
+_AGREED = 1e-7  # The disagreement that is left, beside the size of the weights.
+
+
+@dataclass
+class Curves:
+    """For study. Each value needs all nodes' weights or rows, so no node's step uses one."""
+
+    rounds: list[int] = field(default_factory=list)
+    objective: list[float] = field(default_factory=list)
+    disagreement: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fits: list[Fit]
+    curves: Curves
+    converged: bool
+
+
+def _penalty_and_tol(
+    recipe: Recipe, settings: ConsensusSettings, network: Network, data: Dataset
+) -> tuple[float, float]:
+    alpha, tol = recipe.alpha, 2e-3
+    if len(network.layers) == 1:  # A linear model has one minimum, and gets there.
+        tol = 1e-6 if network.dtype == np.float32 else 1e-12
+    elif (
+        not alpha
+        and recipe.weight_decay == "auto"
+        and settings.tau is None
+        and settings.penalty == "l2"
+    ):
+        # In place of Adam's decay and early stopping. Its exact minimum is of no interest.
+        alpha, tol = 10.0 * (1 if data.weights is None else float(data.weights.mean())), 0.03
+    return alpha, tol if recipe.tol is None else recipe.tol
+
+
+class Study:
+    """The nodes of one fit, on consecutive runs of rows of the given sizes."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        settings: ConsensusSettings,
+        examples: Examples,
+        sizes: Sequence[int],
+        links: np.ndarray,
+        regression: bool,
+    ) -> None:
+        if (recipe.model, recipe.device) != ("mlp", "cpu"):
+            raise ValueError("Consensus trains an MLP on the CPU. An RBF start needs all the rows.")
+        if len(sizes) != len(links):
+            raise ValueError(
+                f"The graph has {len(links)} nodes, but there are {len(sizes)} shards."
+            )
+        mixing = mixing_for(links, settings.rule, settings.include_self, settings.exact)
+        # The solver only decides what the "auto" sizes and activation become.
+        solver = recipe.solver if recipe.solver in SECOND_ORDER else "lbfgs"
+        self.session = session = Session(replace(recipe, solver=solver), examples, regression, None)
+        learner = Learner(session, solver)
+        self.network, self._pooled = learner.network, learner.objective(session.data).backend
+        count = 1 if settings.shared_start else len(sizes)
+        start = np.array([learner.started(session.rng).weights for _ in range(count)])
+        if settings.shared_start:  # With no weight decay, a full-size start lingers as noise.
+            next(self.network.unpack(start[0]))[0][:] *= 0.3
+        data = replace(session.data, Y=session.decoding.wanted_outputs(session.data.Y))
+        network, loss = learner.lean_network(data), session.decoding.loss
+        shards = ShardBackend(network, data, loss, recipe.n_jobs, sizes)
+        self._unit, penalties = data.weight_unit, np.zeros((2, network.n_weights))
+        penalties[int(settings.penalty == "l1")] = network.penalised()
+        alpha, self.tol = _penalty_and_tol(recipe, settings, network, data)
+        self.nodes = Nodes(shards, mixing, start, penalties * (alpha / self._unit))
+        self.pace: FixedPace | AdaptivePace
+        if settings.tau is None:
+            self.pace = AdaptivePace(self.nodes, settings.accelerated, session.rng)
+        else:
+            tau, rate = settings.tau / self._unit, settings.step or 1
+            self.pace = FixedPace(self.nodes, tau, rate, settings.step_decay)
+
+    def objective(self) -> float:
+        """The mean over the nodes of the objective on all rows."""
+        losses = np.mean([self._pooled.loss(weights) for weights in self.nodes.weights])
+        return float(losses + self.nodes.penalty() * self._unit) / self._pooled.row_weight
+
+    def advance(self, n_rounds: int) -> None:
+        step, settings = self.nodes.step, self.pace.next
+        for _ in range(n_rounds):
+            step(*settings())
+
+    def has_agreed(self) -> bool:
+        size = math.sqrt(np.square(self.nodes.weights[0]).sum())
+        return self.nodes.disagreement() <= _AGREED * size
+
+
+def _has_settled(values: list[float], tol: float) -> bool:
+    """Whether the objective has kept within the share `tol` for the last fifth of the rounds."""
+    recent = values[-(len(values) // 5 + 10) :]
+    return len(values) > 10 and max(recent) - min(recent) < tol * max(recent[-1], FLOOR * values[0])
+
+
+def run(study: Study, settings: ConsensusSettings) -> Outcome:
+    recipe, nodes, curves = study.session.recipe, study.nodes, Curves()
+    most = settings.max_rounds or _MOST_ROUNDS
+    values = [nodes.loss + nodes.penalty()]
+    bar = ProgressBar("Consensus", most, bool(recipe.verbose))
+
+    def record(number: int) -> int:
+        """Return the round of the next record."""
+        curves.rounds.append(number)
+        curves.objective.append(study.objective())
+        curves.disagreement.append(nodes.disagreement())
+        return number + (settings.record_every or max(5, number // 20))
+
+    number, due, converged = 0, record(0), False
+    while number < most and not converged:
+        stop = min(due, most, number - number % CHECK_EVERY + CHECK_EVERY)
+        study.advance(stop - number)
+        number = stop
+        if number % CHECK_EVERY == 0 or number == most:
+            with np.errstate(over="ignore", invalid="ignore"):
+                value = study.pace.check()
+            if not value <= 1e6 * (values[0] + 1):
+                raise DivergenceError(
+                    f"Consensus diverged by round {number}. Use a larger tau, or leave it out."
+                )
+            values.append(value)
+            converged = _has_settled(values, study.tol)
+            bar.update(number, curves.objective[-1], None)
+        if number == due and not (converged or number == most):
+            due = record(number)
+    if (
+        converged and settings.exact
+    ):  # At ReLU's corners, steps would keep the nodes apart for ever.
+        while number < most and not study.has_agreed():
+            nodes.step(1.0, 0.0, 0.0)
+            number += 1
+    record(number)
+    if not converged and settings.max_rounds is None:
+        warnings.warn(f"Consensus had not converged after {most:,} rounds.", stacklevel=3)
+    bar.close(f"{number:,} rounds; objective {curves.objective[-1]:.4g}")
+    reason = "converged" if converged else "max_iter"
+    history = History(
+        "consensus", curves.objective, [], len(curves.rounds), reason, None, 0, {"gradient": number}
+    )
+    networks = [study.network.with_weights(weights) for weights in nodes.weights]
+    return Outcome([study.session.fit_of([n], history) for n in networks], curves, converged)
