@@ -55,7 +55,7 @@ def _penalty_and_tol(
         and settings.penalty == "l2"
     ):
         # In place of Adam's decay and early stopping. Its exact minimum is of no interest.
-        alpha, tol = 10.0 * (1 if data.weights is None else float(data.weights.mean())), 0.03
+        alpha, tol = 10.0 * (1 if data.weights is None else float(data.weights.mean())), 0.01
     return alpha, tol if recipe.tol is None else recipe.tol
 
 
