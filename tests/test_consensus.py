@@ -158,6 +158,7 @@ def test_as_published_two_rules_weigh_shards_by_the_graph(rule):
 def test_as_published_the_inverse_degree_rule_never_agrees():
     result = bn.consensus.fit(LINEAR, SHARDS, GRAPH, "degree_inverse", exact=False, max_rounds=3000)
     assert result.disagreement[-1] > 0.05
+    assert not result.converged
 
 
 @each_rule
@@ -268,6 +269,32 @@ def test_a_stand_in_penalty_keeps_a_large_network_from_the_noise():
     )
 
 
+@pytest.mark.parametrize(("graph", "count"), [("path", 30), ("star", 60), ("ring", 50)])
+def test_a_slow_graph_does_not_freeze_the_fit(graph, count):
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    y, model = X @ [1, 2, -1, 0.5], bn.MLPRegressor((8,), numeric_bins=0, random_state=0)
+    result, pair = (
+        bn.consensus.fit(model, [(X[r], y[r]) for r in np.array_split(np.argsort(y), n)], graph)
+        for n in (count, 2)
+    )
+    assert result.converged
+    assert result.objective[-1] < 1.25 * pair.objective[-1]
+
+
+def test_a_tiny_table_is_not_penalised_to_a_constant():
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    y = X @ [1, 2, -1, 0.5] > 0
+    shards = [(X[n:20:4], y[n:20:4]) for n in range(4)]
+    result = bn.consensus.fit(bn.MLPClassifier(random_state=0), shards, "ring")
+    assert result.estimators[0].score(X, y) > 0.75
+
+
+def test_columns_follow_the_first_shard_that_names_them():
+    frame, shards = pd.DataFrame(X).add_prefix("x"), [(X[:9], Y[:9])]
+    shards += [(frame[9:200], Y[9:200]), (frame[200:].iloc[:, ::-1], Y[200:])]
+    assert errors(bn.consensus.fit(LINEAR, shards, "path"), Ridge(10.0)).max() < 1e-5
+
+
 def test_recording_does_not_change_the_fit():
     often, seldom = (bn.consensus.fit(LINEAR, SHARDS, GRAPH, record_every=n) for n in (3, 1000))
     assert often.objective[-1] == seldom.objective[-1]
@@ -292,6 +319,7 @@ def test_recording_does_not_change_the_fit():
         ({"shards": [*SHARDS[:9], (X, Y[:5])]}, "Shard 9: X has 442 rows"),
         ({"shards": [X] * 10}, r"Shard 0 must be \(X, y\)"),
         ({"estimator": bn.RBFRegressor()}, "trains an MLP"),
+        ({"estimator": bn.MLPRegressor(weight_decay=5)}, "penalty by alpha"),
         ({"estimator": Ridge()}, "estimator must be"),
     ],
 )

@@ -9,6 +9,7 @@ import numpy as np
 from brisknet.consensus.graphs import links_of, named_graph
 from brisknet.consensus.run import Study, run
 from brisknet.consensus.settings import ConsensusSettings
+from brisknet.model.intake import as_table
 from brisknet.model.stacking import stacked_arrays, stacked_tables
 from brisknet.training.data import Examples, gather_examples
 from brisknet.training.recipe import Recipe
@@ -23,7 +24,7 @@ class Result:
     rounds : the rounds after which the two curves were recorded; the last is the total
     objective : the nodes' mean of the penalised mean loss on all rows
     disagreement : the mean distance of the nodes' weights from their average
-    converged : False if `max_rounds` ended the fit
+    converged : whether the objective settled, and the nodes agree
     """
 
     estimators: list[Any]
@@ -43,11 +44,11 @@ def pooled_shards(
         if not (isinstance(shard, tuple | list) and len(shard) in (2, 3)):
             raise ValueError(f"Shard {number} must be (X, y) or (X, y, sample_weight).")
         X, y, own_weights = shard[0], shard[1], shard[2] if len(shard) == 3 else None
-        if y is not None and not np.shape(X)[0] + len(y):
-            sizes.append(0)  # It only passes messages on.
-            continue
-        names = parts[0].table.names if parts else None
+        names = next((part.table.names for part in parts if part.table.names), None)
         try:
+            if y is not None and not len(y) and not len(as_table(X)):
+                sizes.append(0)  # It only passes messages on.
+                continue
             part = gather_examples(X, y, regression, recipe.missing, own_weights, names=names)
             part = part.in_order_of(parts[0].target_names) if parts else part
             if parts and (found := (part.table.shape[1], len(part.targets))) != (
@@ -104,7 +105,7 @@ def fit(
         By default every 5 rounds at first, and then ever more seldom.
     """
     settings = ConsensusSettings(rule, include_self, exact, max_rounds, **options)
-    if not hasattr(estimator, "_regression"):
+    if isinstance(estimator, type) or not hasattr(estimator, "_regression"):
         raise ValueError(f"estimator must be an MLPClassifier or MLPRegressor, not {estimator!r}.")
     shards, recipe, regression = list(shards), estimator._recipe(), estimator._regression
     links = links_of(named_graph(graph, len(shards)) if isinstance(graph, str) else graph)

@@ -19,6 +19,11 @@ class Mixing(NamedTuple):
     masses: bool  # Each node tracks its share of the trackers' total, and divides by it.
     push_sum: bool  # The weights are pushed with that share too.
 
+    def time(self) -> int:
+        """The rounds in which the slowest difference between nodes falls by a factor of e."""
+        sizes = [np.sort(np.abs(np.linalg.eigvals(m)))[-2] for m in (self.weights, self.trackers)]
+        return round(1 / (1 - max(sizes)))
+
 
 def mixing_matrix(graph: Any, rule: str = "metropolis", include_self: bool = True) -> np.ndarray:
     """The matrix of a rule as Harada, Migita and Takahashi give it.

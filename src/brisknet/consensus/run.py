@@ -21,9 +21,11 @@ from brisknet.training.progress import ProgressBar
 from brisknet.training.recipe import SECOND_ORDER, Recipe
 from brisknet.training.record import Fit, History
 from brisknet.training.session import Session
+from brisknet.training.start import constant_weights
 
 _MOST_ROUNDS = 100_000
-_AGREED = 1e-7  # The disagreement that is left, beside the size of the weights.
+# Disagreements, beside the size of the weights: what averaging leaves, and what counts as agreed.
+_AVERAGED, _AGREED = 1e-7, 1e-3
 
 
 @dataclass
@@ -55,7 +57,7 @@ def _penalty_and_tol(
         and settings.penalty == "l2"
     ):
         # In place of Adam's decay and early stopping. Its exact minimum is of no interest.
-        alpha, tol = 10.0 * (1 if data.weights is None else float(data.weights.mean())), 0.01
+        alpha, tol = min(10, len(data) / 50) * data.weight_of(data.row_numbers) / len(data), 0.01
     return alpha, tol if recipe.tol is None else recipe.tol
 
 
@@ -73,6 +75,8 @@ class Study:
     ) -> None:
         if (recipe.model, recipe.device) != ("mlp", "cpu"):
             raise ValueError("Consensus trains an MLP on the CPU. An RBF start needs all the rows.")
+        if recipe.weight_decay not in ("auto", 0):
+            raise ValueError("weight_decay is Adam's. Give consensus a penalty by alpha.")
         if len(sizes) != len(links):
             raise ValueError(
                 f"The graph has {len(links)} nodes, but there are {len(sizes)} shards."
@@ -94,9 +98,12 @@ class Study:
         penalties[int(settings.penalty == "l1")] = network.penalised()
         alpha, self.tol = _penalty_and_tol(recipe, settings, network, data)
         self.nodes = Nodes(shards, mixing, start, penalties * (alpha / self._unit))
+        self.mixing_time = mixing.time()
         self.pace: FixedPace | AdaptivePace
         if settings.tau is None:
-            self.pace = AdaptivePace(self.nodes, settings.accelerated, session.rng)
+            self.pace = AdaptivePace(
+                self.nodes, settings.accelerated, self.mixing_time, session.rng
+            )
         else:
             tau, rate = settings.tau / self._unit, settings.step or 1
             self.pace = FixedPace(self.nodes, tau, rate, settings.step_decay)
@@ -111,15 +118,23 @@ class Study:
         for _ in range(n_rounds):
             step(*settings())
 
-    def has_agreed(self) -> bool:
+    def is_constant(self) -> bool:
+        """Whether the first node predicts no better than a constant."""
+        constant = constant_weights(self.network, self.session.decoding, self.session.data)
+        return self._pooled.loss(self.nodes.weights[0]) > 0.98 * self._pooled.loss(constant) > 0
+
+    def has_agreed(self, share: float) -> bool:
         size = math.sqrt(np.square(self.nodes.weights[0]).sum())
-        return self.nodes.disagreement() <= _AGREED * size
+        return self.nodes.disagreement() <= share * size
 
 
-def _has_settled(values: list[float], tol: float) -> bool:
+def _has_settled(values: list[float], tol: float, mixing_time: int) -> bool:
     """Whether the objective has kept within the share `tol` for the last fifth of the rounds."""
-    recent = values[-(len(values) // 5 + 10) :]
-    return len(values) > 10 and max(recent) - min(recent) < tol * max(recent[-1], FLOOR * values[0])
+    least = max(10, mixing_time // CHECK_EVERY)
+    recent = values[-(len(values) // 5 + least) :]
+    return len(values) > least and max(recent) - min(recent) < tol * max(
+        recent[-1], FLOOR * values[0]
+    )
 
 
 def run(study: Study, settings: ConsensusSettings) -> Outcome:
@@ -145,22 +160,28 @@ def run(study: Study, settings: ConsensusSettings) -> Outcome:
                 value = study.pace.check()
             if not value <= 1e6 * (values[0] + 1):
                 raise DivergenceError(
-                    f"Consensus diverged by round {number}. Use a larger tau, or leave it out."
+                    f"Consensus diverged by round {number}. Use the exact form, with a larger "
+                    "tau or none."
                 )
             values.append(value)
-            converged = _has_settled(values, study.tol)
+            if _has_settled(values, study.tol, study.mixing_time):
+                converged, values = study.pace.is_final(study.tol), values[:1]
             bar.update(number, curves.objective[-1], None)
         if number == due and not (converged or number == most):
             due = record(number)
-    if (
-        converged and settings.exact
-    ):  # At ReLU's corners, steps would keep the nodes apart for ever.
-        while number < most and not study.has_agreed():
-            nodes.step(1.0, 0.0, 0.0)
-            number += 1
+    # At ReLU's corners, steps would keep the nodes apart for ever.
+    while converged and settings.exact and number < most and not study.has_agreed(_AVERAGED):
+        due = record(number) if number >= due else due
+        nodes.step(1.0, 0.0, 0.0)
+        number += 1
     record(number)
+    converged = converged and study.has_agreed(_AGREED)
     if not converged and settings.max_rounds is None:
-        warnings.warn(f"Consensus had not converged after {most:,} rounds.", stacklevel=3)
+        message = f"After {number:,} rounds the nodes have not converged on one model."
+        warnings.warn(message, stacklevel=3)
+    elif converged and not recipe.alpha and nodes.penalties.any() and study.is_constant():
+        message = "The model is no better than a constant. Try a small alpha, or weight_decay=0."
+        warnings.warn(message, stacklevel=3)
     bar.close(f"{number:,} rounds; objective {curves.objective[-1]:.4g}")
     reason = "converged" if converged else "max_iter"
     history = History(
