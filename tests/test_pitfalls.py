@@ -132,7 +132,8 @@ def test_a_rare_class_gets_calibrated_probabilities(classifier, rare):
     p = classifier().fit(X, y).predict_proba(X_test)[:, 1]
     assert 0.015 < y.mean() < 0.025
     assert p.mean() == pytest.approx(y.mean(), rel=0.2)
-    assert y_test[p > 0.1].mean() == pytest.approx(p[p > 0.1].mean(), rel=0.35)
+    within = 0.25 if classifier is CLASSIFIERS["mlp"] else 0.35  # As docs/rbf.md says.
+    assert y_test[p > 0.1].mean() == pytest.approx(p[p > 0.1].mean(), rel=within)
     assert log_loss(y_test, p) < 1.07 * log_loss(y_test, truth)
 
 
