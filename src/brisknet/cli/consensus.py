@@ -11,6 +11,7 @@ from brisknet.cli.options import (
     Header,
     Jobs,
     Separator,
+    Target,
     Task,
     columns,
     option,
@@ -47,10 +48,7 @@ def _dealt(examples: "Examples", count: int, deal: Deal, seed: int) -> "list[np.
 
 def consensus(
     data: Data,
-    target: Annotated[
-        list[str] | None,
-        columns("What to predict: a name, or a position from 1; by default the last column."),
-    ] = None,
+    target: Target = None,
     output: Annotated[
         Path | None, option("Save the first node's model here.", "--output", "-o")
     ] = None,

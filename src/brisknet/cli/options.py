@@ -43,6 +43,10 @@ Separator = Annotated[
 Header = Annotated[
     bool | None, option("Whether the first row holds names.", "--header/--no-header")
 ]
+Target = Annotated[
+    list[str] | None,
+    columns("What to predict: a name, or a position from 1; by default the last column."),
+]
 Device = Annotated[str, option("cpu, or cuda for an NVIDIA GPU.")]
 Jobs = Annotated[int | None, option("Threads; by default every core.")]
 Threshold = Annotated[

@@ -13,6 +13,7 @@ from brisknet.cli.options import (
     Header,
     Jobs,
     Separator,
+    Target,
     Task,
     Threshold,
     columns,
@@ -23,10 +24,7 @@ from brisknet.cli.options import (
 def train(
     context: typer.Context,
     data: Data,
-    target: Annotated[
-        list[str] | None,
-        columns("What to predict: a name, or a position from 1; by default the last column."),
-    ] = None,
+    target: Target = None,
     output: Annotated[
         Path | None,
         option("The model file; by default DATA's name with .brisk.", "--output", "-o"),

@@ -21,7 +21,8 @@ class Mixing(NamedTuple):
 
     def time(self) -> int:
         """The rounds in which the slowest difference between nodes falls by a factor of e."""
-        sizes = [np.sort(np.abs(np.linalg.eigvals(m)))[-2] for m in (self.weights, self.trackers)]
+        distinct = [self.weights] + [self.trackers] * (self.trackers is not self.weights)
+        sizes = [np.sort(np.abs(np.linalg.eigvals(matrix)))[-2] for matrix in distinct]
         return round(1 / (1 - max(sizes)))
 
 

@@ -91,7 +91,7 @@ class Study:
         start = np.array([learner.started(session.rng).weights for _ in range(count)])
         if settings.shared_start:  # With no weight decay, a full-size start lingers as noise.
             next(self.network.unpack(start[0]))[0][:] *= 0.3
-        data = replace(session.data, Y=session.decoding.wanted_outputs(session.data.Y))
+        data = session.for_loss(session.data)
         network, loss = learner.lean_network(data), session.decoding.loss
         shards = ShardBackend(network, data, loss, recipe.n_jobs, sizes)
         self._unit, penalties = data.weight_unit, np.zeros((2, network.n_weights))

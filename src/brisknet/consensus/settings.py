@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
-from brisknet.training.recipe import is_between, is_count
+from brisknet.training.recipe import check_setting, is_between, is_count
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,7 @@ class ConsensusSettings:
     record_every: int | None = None
 
     def __post_init__(self) -> None:
-        def require(name: str, rule: str, valid: bool) -> None:
-            if not valid:
-                raise ValueError(f"{name} must be {rule}, not {getattr(self, name)!r}.")
-
+        require = partial(check_setting, self)
         for name in ("include_self", "exact", "accelerated", "shared_start"):
             require(name, "True or False", getattr(self, name) in (True, False))
         for name in ("max_rounds", "record_every"):

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from brisknet.model.atomic import FilePath
 from brisknet.selection.metrics import Metric
-from brisknet.training.recipe import is_between, is_count
+from brisknet.training.recipe import check_setting, is_between, is_count
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,7 @@ class SearchSettings:
     checkpoint: FilePath | None = None
 
     def __post_init__(self) -> None:
-        def require(name: str, rule: str, valid: bool) -> None:
-            if not valid:
-                raise ValueError(f"{name} must be {rule}, not {getattr(self, name)!r}.")
-
+        require = partial(check_setting, self)
         splits = hasattr(self.cv, "__iter__") and not isinstance(self.cv, str)
         require("cv", "2 or more folds, or a splitter", splits or is_count(self.cv, 2))
         for name in ("ensemble", "exhaustive"):

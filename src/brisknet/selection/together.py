@@ -27,11 +27,16 @@ def run_together(problem: Problem, jobs: Sequence[Job]) -> Iterator[list[Result]
         yield from _run_group(problem, group)
 
 
+def _joins_a_population(problem: Problem, job: Job) -> bool:
+    return isinstance(problem.learners[job.candidate].solver, Adam) and job.stop > job.start
+
+
 def _groups(problem: Problem, jobs: Sequence[Job]) -> Iterator[list[Job]]:
     alike = defaultdict(list)
     for job in sorted(jobs, key=lambda job: -problem.learners[job.candidate].network.n_weights):
         learner = problem.learners[job.candidate]
-        if isinstance(learner.solver, Adam) and job.stop > job.start:
+        if _joins_a_population(problem, job):
+            assert isinstance(learner.solver, Adam)
             activations = tuple(layer.activation for layer in learner.network.layers)
             alike[learner.session, activations, learner.solver.batch_size].append(job)
         else:
@@ -53,9 +58,8 @@ def _population_size(networks: list[Network]) -> int:
 
 def _run_group(problem: Problem, jobs: list[Job]) -> Iterator[list[Result]]:
     """Jobs are plain data, so those that run out of memory start again: fewer, or on the CPU."""
-    solver = problem.learners[jobs[0].candidate].solver
     try:
-        trains = isinstance(solver, Adam) and jobs[0].stop > jobs[0].start
+        trains = _joins_a_population(problem, jobs[0])
         results = _train(problem, jobs) if trains else run_jobs(problem, jobs, 1)
     except CardMemoryError:
         results = None  # Leaving this block frees the tensors that the error holds.
@@ -141,7 +145,7 @@ def _train(problem: Problem, jobs: list[Job]) -> list[Result]:
 def _run_epochs(problem: Problem, courses: list[_Course]) -> tuple[list[np.ndarray], float]:
     """Each member's vectors, and the time of the epochs alone, without any compiling."""
     session, judges = courses[0].trial.learner.session, [c.trial.watched for c in courses]
-    data = replace(session.data, Y=session.decoding.wanted_outputs(session.data.Y))
+    data = session.for_loss(session.data)
     rows, loss = session.store.rows(data, session.dtype), LOSSES[session.decoding.loss]
     members = [course.member() for course in courses]
     population = Population(members, rows, loss, courses[0].solver.batch_size)

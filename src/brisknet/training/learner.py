@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +72,7 @@ class Learner:
 
     def objective(self, data: Dataset, alpha: float = 0.0) -> Objective:
         session, decoding, network = self.session, self.session.decoding, self.lean_network(data)
-        data = replace(data, Y=decoding.wanted_outputs(data.Y))
+        data = session.for_loss(data)
         backend: Backend
         if self._on_card:
             from brisknet.gpu.backend import CardBackend

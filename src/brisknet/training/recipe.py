@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, fields
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,6 +48,14 @@ def _is_amount(value: Any) -> bool:
 
 def _is_one_of(value: Any, *options: Any) -> bool:
     return isinstance(value, str | None) and value in options
+
+
+def check_setting(settings: Any, name: str, rule: str, valid: bool, *words: str | None) -> None:
+    """Raise unless the setting is `valid` by its `rule`, or is one of `words`."""
+    if not (valid or _is_one_of(getattr(settings, name), *words)):
+        *others, last = filter(None, [*map(repr, words), rule])
+        options = f"{', '.join(others)} or {last}" if others else last
+        raise ValueError(f"{name} must be {options}, not {getattr(settings, name)!r}.")
 
 
 # Each group of settings, with its defaults. An estimator inherits its `__init__` from one of them.
@@ -134,12 +142,7 @@ class Recipe(MLPClassifierSettings):
     learn_metric: bool = RBFSettings.learn_metric
 
     def __post_init__(self) -> None:
-        def require(name: str, rule: str, valid: bool, *words: str | None) -> None:
-            if not (valid or _is_one_of(getattr(self, name), *words)):
-                options = ", ".join([*map(repr, words), rule] if rule else map(repr, words))
-                options = " or ".join(options.rsplit(", ", 1))
-                raise ValueError(f"{name} must be {options}, not {getattr(self, name)!r}.")
-
+        require = partial(check_setting, self)
         sizes: Any = self.hidden_layer_sizes
         sizes = sizes if isinstance(sizes, list | tuple | np.ndarray) else [sizes]
         counts = all(is_count(size, 1) for size in sizes)

@@ -112,6 +112,10 @@ class Session:
         )
         return datasets.weighted_by_class(data, self.by_class)
 
+    def for_loss(self, data: Dataset) -> Dataset:
+        """With the targets as the loss reads them."""
+        return replace(data, Y=self.decoding.wanted_outputs(data.Y))
+
     def truth(self, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """Some rows' encoded targets, and their weights without those of their classes."""
         weights = self.unweighted_classes.weights
