@@ -79,6 +79,14 @@ def population_peers(X, y, widths, batch_rows, device):
         yield "JAX vmap", _jax_population(*given)
 
 
+def _graphed(step):
+    torch.cuda.synchronize()
+    with card.on_lane(0):
+        replay = card.captured(step, 1)
+    torch.cuda.synchronize()
+    return replay
+
+
 def _torch_population(X, y, train, test, masks, start, batch_rows, n_steps, device):
     X, y, train, test, masks = (torch.tensor(a, device=device) for a in (X, y, train, test, masks))
     weights = [torch.tensor(part, device=device) for part in start]
@@ -97,7 +105,7 @@ def _torch_population(X, y, train, test, masks, start, batch_rows, n_steps, devi
             part.grad = slope.contiguous()
         optimiser.step()
 
-    replay = card.captured(step) if X.is_cuda else step
+    replay = _graphed(step) if X.is_cuda else step
 
     def run(epochs):
         for _ in range(epochs):

@@ -3,7 +3,6 @@
 Triton specialises on arguments, such as those equal to 1, so this goes through its usual binder.
 """
 
-import itertools
 import re
 import subprocess
 import tempfile
@@ -16,7 +15,7 @@ from triton.backends.compiler import GPUTarget
 
 import brisknet as bn
 from brisknet.core.backend import Dataset
-from brisknet.gpu import card, distances
+from brisknet.gpu import card, distances, ordering
 from brisknet.gpu.backend import Store, pass_for
 from brisknet.gpu.population import Member, Population
 
@@ -25,14 +24,14 @@ compiled = {}
 
 
 def compile_only(kernel, n_programs, *args, **options):
-    binary = kernel.warmup(*args, grid=(n_programs,), **options, **card.OPTIONS)
+    with card.without_wgmma():
+        binary = kernel.warmup(*args, grid=(n_programs,), **options, **card.OPTIONS)
     if binary.hash in compiled:
         return
     compiled[binary.hash] = binary
     assert binary.metadata.shared <= SHARED_BYTES
     assert "wgmma" not in binary.asm["ptx"]
-    if kernel.__name__ != "_pass":
-        assert "tf32" not in binary.asm["ptx"]
+    assert "tf32" not in binary.asm["ptx"]
     with tempfile.NamedTemporaryFile() as file:
         file.write(binary.asm["cubin"])
         file.flush()
@@ -49,7 +48,7 @@ def pretend():
     )
     triton.runtime.driver.set_active(driver)
     card.device, card.launch = lambda: torch.device("cpu"), compile_only
-    card.captured = lambda step: step()
+    card.captured = lambda step, _: step()
 
 
 def launch_distances(n, d, k, dtype):
@@ -66,13 +65,9 @@ def launch_passes(sizes, activation, loss, dtype, n_rows=128):
     each.outputs(weights, rows.X, picks)
     for back in (False, True):
         each.sums(weights, rows, picks, loss, back)
-    member = Member(
-        network,
-        np.tile(network.weights, (4, 1)),
-        network.penalised(),
-        np.arange(n_rows),
-        itertools.count(),
-    )
+    vectors, numbers = np.tile(network.weights, (4, 1)), np.arange(n_rows)
+    member = Member(network, vectors, network.penalised(), numbers)
+    ordering.shuffle(picks, picks, picks[0].long())
     Population([member] * min(n_rows, 3), rows, loss, 64)
 
 

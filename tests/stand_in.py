@@ -6,8 +6,10 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+import triton.language as tl
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves
+from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from brisknet.gpu import card
 
@@ -17,9 +19,9 @@ _WAIT_FOR_THE_CARD = {"_local_scalar_dense", "item", "nonzero", "is_nonzero", "l
 class Graph(TorchDispatchMode):
     """As a CUDA graph: it replays the same operators on the same memory, and no other Python."""
 
-    def __init__(self, step):
+    def __init__(self, step, count):
         super().__init__()
-        self.calls, self.launch = [], card.launch
+        self.calls, self.launch, self.count = [], card.launch, count
         with self, patch.object(card, "launch", self.record_launch):
             step()
 
@@ -35,7 +37,7 @@ class Graph(TorchDispatchMode):
             self.launch(*args, **options)
 
     def __call__(self):
-        for function, args, options, kept in self.calls:
+        for function, args, options, kept in self.calls * self.count:
             for old, new in zip(*map(tree_leaves, (kept, function(*args, **options))), strict=True):
                 if old is not None and old.data_ptr() != new.data_ptr():
                     old.copy_(new)
@@ -48,6 +50,13 @@ def strict_launch(kernel, n_programs, *args, launch=card.launch, **options):
         launch(kernel, n_programs, *args, **options)
 
 
+def widened_dot(self, a, b, *rest, dot=InterpreterBuilder.create_dot):
+    """The interpreter would multiply the bits of bfloat16 numbers as integers."""
+    assert a.dtype == b.dtype == tl.bfloat16
+    a, b = (TensorHandle((x.data.astype("u4") << 16).view("f4"), tl.float32) for x in (a, b))
+    return dot(self, a, b, *rest)
+
+
 @contextmanager
 def card_or_cpu():
     if os.environ.get("TRITON_INTERPRET") != "1":
@@ -56,7 +65,9 @@ def card_or_cpu():
     cpu, working = torch.device("cpu"), card.working
 
     @contextmanager
-    def strictly():  # A tensor that is made without naming the card's device holds no data.
+    def strictly(
+        lane=None,
+    ):  # A tensor that is made without naming the card's device holds no data.
         with working(), torch.device("meta"):
             yield
 
@@ -66,5 +77,8 @@ def card_or_cpu():
         "launch": strict_launch,
         "working": strictly,
     }
-    with patch.multiple(card, **changes):
+    with (
+        patch.multiple(card, **changes),
+        patch.object(InterpreterBuilder, "create_dot", widened_dot),
+    ):
         yield cpu

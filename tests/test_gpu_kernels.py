@@ -18,13 +18,15 @@ from test_kernels import UNITS, both_types, close, problem
 import brisknet as bn
 from brisknet.core.backend import Dataset, ThreadBackend
 from brisknet.kernels.codes import ACTIVATIONS, LOSSES
+from brisknet.kernels.ordering import shuffled
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
 
-from brisknet.gpu import CardMemoryError, distances, fused  # noqa: E402
+from brisknet.gpu import CardMemoryError, differences, distances, fused, ordering  # noqa: E402
 from brisknet.gpu.backend import CardBackend  # noqa: E402
 from brisknet.gpu.layered import LayeredPass  # noqa: E402
+from brisknet.gpu.population import padded_rows  # noqa: E402
 from brisknet.torch import RBF  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("card")
@@ -49,13 +51,32 @@ def test_distances_on_both_sides_of_each_tile_and_part(card, dtype, shape):
     check_distances(card, *test_distances.problem(*shape, dtype))
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 32), (70, 66, 40), (3, 200, 97), (130, 5, 64)])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_far_points_go_by_products(card, monkeypatch, shape, offset):
+    if card.type == "cpu":  # A compiled kernel cannot be changed.
+        monkeypatch.setattr(differences, "measure", None)
+        monkeypatch.setattr(differences, "pull", None)
+    check_distances(card, *test_distances.problem(*shape, "float32", offset=offset))
+
+
+@pytest.mark.parametrize("spread", [1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-6, 0])
+@pytest.mark.parametrize("scales", [1, np.logspace(-3, 6, 70)], ids=["even", "uneven"])
+def test_clusters_of_any_tightness_keep_their_accuracy(card, spread, scales):
+    x, centres, slopes = test_distances.problem(70, 6, 70, "float32")
+    x = centres[np.arange(70) % 6] + np.float32(spread) * x
+    check_distances(card, x * np.float32(scales), centres * np.float32(scales), slopes)
+
+
 def test_distances_over_many_columns(card):
     check_distances(card, *test_distances.problem(2, 3, 1030, "float32"))
 
 
-@pytest.mark.parametrize("scale", [1, 1e-30, 1e30])
-def test_uncentred_near_and_equal_pairs_at_any_scale(card, scale):
-    x, centres, slopes = test_distances.problem(20, 10, 24, "float32", offset=1000)
+@pytest.mark.parametrize("n_columns", [24, 40])
+@pytest.mark.parametrize("scale", [1, 1e-30, 1e-20, 1e19, 1e30])
+def test_uncentred_near_and_equal_pairs_at_any_scale(card, scale, n_columns):
+    x, centres, slopes = test_distances.problem(20, 10, n_columns, "float32", offset=1000)
+    check_distances(card, x * np.float32(scale), centres * np.float32(scale), slopes)
     x[:5], x[5:10] = centres[:5], centres[5:] + 0.01
     check_distances(card, x * np.float32(scale), centres * np.float32(scale), slopes)
 
@@ -68,8 +89,9 @@ def test_uncentred_near_and_equal_pairs_at_any_scale(card, scale):
         lambda t: t.repeat(1, 2)[:, ::2],
     ],
 )
-def test_distances_of_views(card, layout):
-    check_distances(card, *test_distances.problem(9, 7, 5, "float32"), layout)
+@pytest.mark.parametrize("n_columns", [5, 35])
+def test_distances_of_views(card, layout, n_columns):
+    check_distances(card, *test_distances.problem(9, 7, n_columns, "float32"), layout)
 
 
 def test_empty_inputs_one_gradient_and_bad_shapes(card):
@@ -90,12 +112,13 @@ def test_empty_inputs_one_gradient_and_bad_shapes(card):
 
 def test_the_layer_sends_cuda_tensors_to_these_kernels(card):
     x, layer = torch.randn(6, 4, device=card), RBF(4, 5, device=card).requires_grad_(False)
-    cuda, ops = torch.DispatchKeySet(torch.DispatchKey.CUDA), torch.ops.brisknet
-    with patch.object(distances, "pulls", wraps=distances.pulls) as pulls:
-        out = ops.rbf.default.redispatch(cuda, x, layer.centers)
-        slopes, _ = ops.rbf_backward.default.redispatch(
-            cuda, out, x, layer.centers, out, True, True
-        )
+    ops = torch.ops.brisknet
+    with (
+        patch.object(distances, "pulls", wraps=distances.pulls) as pulls,
+        patch.object(torch.Tensor, "is_cuda", True),
+    ):
+        out = ops.rbf(x, layer.centers)
+        slopes, _ = ops.rbf_backward(out, x, layer.centers, out, True, True)
     assert pulls.call_count == 2
     torch.testing.assert_close(out, layer(x))
     torch.testing.assert_close(slopes, (x[:, None] - layer.centers).sum(dim=1))
@@ -139,7 +162,8 @@ def test_each_activation_and_loss(dtype, activation, loss):
         ((16, 30, 2), True),
         ((16, 64, 32, 32, 5), True),
         ((3, 9, 9, 9, 9, 64), True),
-        ((65, 4, 2), False),
+        ((16, 128, 26), True),
+        ((129, 4, 2), False),
         ((5, 200, 70), False),
     ],
 )
@@ -148,6 +172,14 @@ def test_narrow_and_wide_networks(sizes, narrow, n_rows):
     network, X, Y = problem(sizes, n_rows, "float32")
     assert fused.suits(network) == narrow
     check(network, X, Y)
+
+
+def test_shuffles_equal_the_cpus(card):
+    rows, seeds = [np.arange(n) * 3 for n in (1, 2, 300, 129, 0)], [0, 5, 2**63 - 1, 77, 1]
+    padded = padded_rows(rows)
+    order = torch.empty_like(padded)
+    ordering.shuffle(order, padded, torch.tensor(seeds, device=card))
+    assert torch.equal(order, padded_rows([*map(shuffled, rows, seeds)]))
 
 
 def test_a_program_sums_several_tiles(monkeypatch):
@@ -165,7 +197,7 @@ def test_a_card_with_little_shared_memory_goes_by_layers():
         check(*problem((4, 9, 2), 30, "float32"))
 
 
-@pytest.mark.parametrize("hidden", [10, 70])
+@pytest.mark.parametrize("hidden", [10, 130])
 def test_input_units_class_numbers_and_a_subset(hidden):
     network, X, _ = problem((3, hidden, 4), 100, "float32", "relu", "logits", units=UNITS)
     X[:, 1], Y = np.arange(100) % 4, np.arange(100, dtype="f")[:, None] % 4
@@ -173,7 +205,7 @@ def test_input_units_class_numbers_and_a_subset(hidden):
     check(network, X, Y, "softmax_cross_entropy", index=np.arange(99, 0, -3))
 
 
-@pytest.mark.parametrize("hidden", [9, 70])
+@pytest.mark.parametrize("hidden", [9, 130])
 @pytest.mark.parametrize("loss", ["softmax_cross_entropy", "binary_cross_entropy"])
 def test_huge_logits_and_saturated_units(hidden, loss):
     network, X, Y = problem((4, hidden, 3), 50, "float32", "tanh", loss)
@@ -206,7 +238,7 @@ def test_rows_go_in_smaller_pieces_when_memory_runs_out(monkeypatch):
         return sums(self, weights, rows, picks, *rest)
 
     monkeypatch.setattr(LayeredPass, "sums", limited)
-    sizes, room, (network, X, Y) = [], 30, problem((5, 70, 2), 100, "float32")
+    sizes, room, (network, X, Y) = [], 30, problem((5, 130, 2), 100, "float32")
     backend = check(network, X, Y)
     assert_array_equal(sizes, [100, 50, *[25] * 8])
     room = 0
@@ -220,4 +252,15 @@ def test_every_launch_compiles_for_sm_90():
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     kernels = {line.split()[0] for line in done.stdout.splitlines()}
-    assert kernels == {"_measure", "_divide", "_pull", "_expand", "_judge", "_pass", "_adamw"}
+    assert kernels == {
+        "_measure",
+        "_divide",
+        "_pull",
+        "_expand",
+        "_judge",
+        "_pass",
+        "_adamw",
+        "_begin",
+        "_link",
+        "_trace",
+    }

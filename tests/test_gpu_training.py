@@ -1,7 +1,6 @@
 """Fits, searches and predictions with device="cuda": on a GPU, or else in Triton's interpreter."""
 
 import gc
-import itertools
 import pickle
 import subprocess
 import sys
@@ -27,7 +26,7 @@ pytest.importorskip("triton")
 from brisknet.gpu import CardMemoryError, population  # noqa: E402
 from brisknet.gpu import card as driver  # noqa: E402
 from brisknet.gpu.backend import Store  # noqa: E402
-from brisknet.selection import together  # noqa: E402
+from brisknet.selection import courses, together  # noqa: E402
 
 X, Y = surface(90)
 CLASSES = np.digitize(Y, [-0.4, 0.4])
@@ -50,7 +49,7 @@ def test_each_batch_solver_follows_the_cpu(card, solver):
 @pytest.mark.parametrize(
     "model",
     [
-        bn.MLPClassifier((70,), class_weight="balanced"),
+        bn.MLPClassifier((130,), class_weight="balanced"),
         bn.MLPClassifier((5,), loss="squared_error", dtype="float64"),
         bn.RBFClassifier(5),
         bn.RBFClassifier(hidden_layer_sizes=(5,)),
@@ -91,12 +90,12 @@ def test_solvers_that_need_more_are_refused_by_name(card, settings, message):
     ("model", "y"),
     [
         (bn.MLPRegressor((8,), numeric_bins=0), 1e9 * Y),
-        (bn.MLPRegressor((80,)), np.column_stack([Y, -Y])),
+        (bn.MLPRegressor((130,)), np.column_stack([Y, -Y])),
         (bn.MLPClassifier((8,), threshold=0.3), np.where(Y > 0, "high", "low")),
         (bn.MLPClassifier((8,)), X > 0),
         (bn.RBFClassifier(4), CLASSES),
         (
-            bn.CrossStoppingSearch(bn.MLPClassifier(), {"hidden_layer_sizes": [(4,), (70,)]}),
+            bn.CrossStoppingSearch(bn.MLPClassifier(), {"hidden_layer_sizes": [(4,), (130,)]}),
             CLASSES,
         ),
     ],
@@ -165,14 +164,14 @@ def test_unlike_members_take_pytorchs_adamw_steps(card):
     networks = [bn.Network((3, *s, 1), "logistic", dtype="float64") for s in ((5, 2), (2, 7))]
     rows = [np.arange(20), np.arange(40, 49)]
     members = [
-        population.Member(
-            n, np.outer([1, 0, 0, 1], n.weights), n.penalised(), own, itertools.count()
-        )
+        population.Member(n, np.outer([1, 0, 0, 1], n.weights), n.penalised(), own)
         for n, own in zip(networks, rows, strict=True)
     ]
-    with driver.working():
+    with driver.working(0):
         group = population.Population(members, Store().rows(Dataset(X, Y[:, None]), X.dtype), 0, 8)
-        group.train([population.Epoch(settings, 0)] * 2, np.array([True, True]))
+        group.train(
+            [population.Epoch(settings, 0, 0)] * 2, [True] * 2, population.padded_rows(rows)
+        )
         trained = group.vectors()
     for network, own, vectors in zip(networks, rows, trained, strict=True):
         weights, mask = torch.tensor(network.weights), torch.tensor(network.penalised())
@@ -226,7 +225,7 @@ def test_a_search_follows_the_cpu(card, model, y):
 
 def test_all_folds_and_widths_form_one_population(card):
     model = search(bn.MLPRegressor(device="cuda"), {"hidden_layer_sizes": [(17,), (18,), (30,)]})
-    with patch.object(together, "Population", wraps=population.Population) as made:
+    with patch.object(courses, "Population", wraps=population.Population) as made:
         model.set_params(ensemble=False).fit(X, Y)
     assert len(made.call_args_list[0].args[0]) == 9
 
@@ -242,7 +241,7 @@ def test_a_member_whose_units_die_starts_again(card):
     deaths = iter([True, False, False])
     with (
         patch("brisknet.training.health.has_died", lambda _: next(deaths, False)),
-        patch.object(together, "Population", wraps=population.Population) as made,
+        patch.object(courses, "Population", wraps=population.Population) as made,
     ):
         model.set_params(estimator__device="cuda").fit(X, Y)
     assert [len(call.args[0]) for call in made.call_args_list[:2]] == [3, 1]
@@ -255,7 +254,7 @@ def test_a_search_outlives_a_full_card(card, monkeypatch, recwarn, room):
             raise torch.OutOfMemoryError
         return population.Population(members, *rest)
 
-    monkeypatch.setattr(together, "Population", limited)
+    monkeypatch.setattr(courses, "Population", limited)
     check_search(
         search(bn.MLPRegressor(), {"hidden_layer_sizes": [(17,), (20,)]}, ensemble=False), Y
     )
@@ -274,7 +273,7 @@ def test_rows_that_do_not_fit_are_a_clear_error_or_a_search_on_the_cpu(card):
 def test_a_checkpoint_resumes_and_an_executor_is_refused(card, tmp_path):
     model = search(bn.MLPRegressor((20,), device="cuda"), {}, checkpoint=tmp_path)
     first = clone(model).fit(X, Y)
-    with patch.object(together, "Population", side_effect=AssertionError):
+    with patch.object(courses, "Population", side_effect=AssertionError):
         assert clone(model).fit(X, Y).best_score_ == first.best_score_
     with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match="not on both"):
         model.set_params(executor=pool).fit(X, Y)
@@ -297,7 +296,7 @@ def test_a_fit_lets_go_of_the_card_at_once(card, request):
     request.addfinalizer(gc.enable)
     gc.disable()
     before = sum(type(each) is Store for each in gc.get_objects())
-    bn.MLPRegressor((80,), device="cuda", max_iter=1).fit(X, Y)
+    bn.MLPRegressor((130,), device="cuda", max_iter=1).fit(X, Y)
     assert sum(type(each) is Store for each in gc.get_objects()) == before
 
 

@@ -1,8 +1,9 @@
 """All that touches the card itself: memory, launches and graphs."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from brisknet.gpu import CardMemoryError
 
 Result = TypeVar("Result")
 OPTIONS = {"enable_fp_fusion": True}  # Triton means to change this default.
+_MOST_IDLE_BYTES = 1 << 30
 _turn = threading.RLock()  # Precision, and a graph's capture, belong to the whole process.
 
 
@@ -36,27 +38,51 @@ def download(tensor: Tensor) -> np.ndarray:
     return tensor.to("cpu", copy=True).numpy()
 
 
+@contextmanager
+def without_wgmma() -> Iterator[None]:
+    """The assembler in Triton 3.6 is reported to reuse that instruction's inputs too early."""
+    was_set = "DISABLE_MMA_V3" in os.environ
+    os.environ.setdefault("DISABLE_MMA_V3", "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop("DISABLE_MMA_V3", None)
+
+
 def launch(kernel: Any, n_programs: int, *arguments: Any, **constants: Any) -> None:
     """Its first argument is a tensor, whose card runs it."""
-    with torch.cuda.device_of(arguments[0]):
+    with torch.cuda.device_of(arguments[0]), without_wgmma():
         kernel[(n_programs,)](*arguments, **constants, **OPTIONS)
 
 
 @cache
-def _side_stream(place: torch.device) -> Any:
-    """One for all captures, since cuBLAS keeps a workspace for each stream."""
+def _stream(place: torch.device, lane: int) -> Any:
+    """Each is made once, since cuBLAS keeps a workspace for each stream."""
     return torch.cuda.Stream(place)
 
 
-def captured(step: Callable[[], None]) -> Callable[[], None]:
-    """Run `step` once, and return a function that repeats its launches as one CUDA graph."""
-    stream, graph = _side_stream(device()), torch.cuda.CUDAGraph()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):  # Kernels and cuBLAS cannot load during a capture.
-        step()
-    torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        step()
+def on_lane(lane: int | None) -> AbstractContextManager:
+    """Work on different lanes may run at the same time."""
+    return nullcontext() if lane is None else torch.cuda.stream(_stream(device(), lane))
+
+
+def captured(step: Callable[[], None], count: int) -> Callable[[], None]:
+    """Run `step` once, and return a function that repeats it `count` times as one CUDA graph.
+
+    Call both on the same lane.
+    """
+    # An old graph's memory is not used again until this. `torch.cuda.graph` always pays for it.
+    if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MOST_IDLE_BYTES:
+        torch.cuda.empty_cache()
+    step()  # Kernels and cuBLAS cannot load during a capture.
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin(capture_error_mode="thread_local")
+    try:
+        for _ in range(count):
+            step()
+    finally:
+        graph.capture_end()
     return graph.replay
 
 
@@ -82,11 +108,11 @@ def _full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def working() -> Iterator[None]:
+def working(lane: int | None = None) -> Iterator[None]:
     """Full precision whatever PyTorch is set to, and our own error for lack of room."""
     try:
         plain = torch.autocast(device().type, enabled=False)
-        with _turn, _full_precision(), torch.inference_mode(), plain:
+        with _turn, _full_precision(), torch.inference_mode(), plain, on_lane(lane):
             yield
     except RuntimeError as error:
         if not _is_lack_of_memory(error):

@@ -32,7 +32,9 @@ class Rows(NamedTuple):
 def unit_table(network: Network, count: int) -> np.ndarray:
     """(fields, count): its input units, or ones that pass the columns on, and then idle ones."""
     units = network.input_units
-    return np.pad(units, ((0, count - len(units)), (0, 0))).T.astype(network.dtype)
+    table = np.zeros((units.shape[1], count), network.dtype)
+    table[:, : len(units)] = units.T
+    return table
 
 
 @triton.jit

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brisknet.cluster.runner import worker_name
+from brisknet.core.backend import Dataset
 from brisknet.core.objective import Objective
 from brisknet.core.predictor import Predictor
 from brisknet.selection.folds import Fold
@@ -82,17 +83,20 @@ class Trial:
             learner = learner.resumed(job.state)
         learner = learner.on_host() if on_host else learner
         learner.n_jobs, self.learner, self._job = n_threads, learner, job
-        data, fold = learner.session.data, problem.folds[job.fold % len(problem.folds)]
-        self.train = data if job.kind == REFIT else data.take(fold.training_rows(len(data)))
+        self._fold = fold = problem.folds[job.fold % len(problem.folds)]
         self._held_out = None if job.kind == REFIT else HeldOut(problem, learner, fold)
         self.watched = self._held_out if job.kind <= CURVES_ONLY else None
+
+    def training_data(self) -> Dataset:
+        data = self.learner.session.data
+        return data if self._job.kind == REFIT else data.take(self._fold.training_rows(len(data)))
 
     def run(self) -> Result | None:
         epochs, watched = self._job.stop - self._job.start, self.watched
         if epochs <= 0:
             return self.result(np.empty((3, 0)), False)
-        watch = watched.watch if watched else None
-        run = self.learner.run(self.train, Limits(epochs), ProgressBar("", 1, False), watch)
+        watch, bar = watched.watch if watched else None, ProgressBar("", 1, False)
+        run = self.learner.run(self.training_data(), Limits(epochs), bar, watch)
         curves = np.full((3, len(run.losses)), np.nan)
         curves[0] = run.losses
         if watched:
@@ -118,7 +122,6 @@ class HeldOut:
     def __init__(self, problem: Problem, learner: Learner, fold: Fold) -> None:
         self._metric, self._learner, self.rows = problem.metric, learner, fold.test
         self.judged_rows = fold.judges if len(fold.judges) else fold.test  # Then of weight 0.
-        self._data = learner.session.data.take(fold.test)
         self.scores: list[float] = []
 
     @cached_property
@@ -127,8 +130,8 @@ class HeldOut:
 
     @cached_property
     def _rows(self) -> tuple[Predictor, np.ndarray]:
-        network, data = self._learner.network, self._data
-        return Predictor([network], network.dtype, data.scaling), data.X[data.index]
+        network, data = self._learner.network, self._learner.session.data
+        return Predictor([network], network.dtype, data.scaling), data.X[self.rows]
 
     def outputs(self, weights: np.ndarray) -> np.ndarray:
         predictor, X = self._rows

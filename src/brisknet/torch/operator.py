@@ -1,5 +1,8 @@
 """The operator `torch.ops.brisknet.rbf`: minus the distance from each row to each centre."""
 
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -10,14 +13,21 @@ from torch.compiler import is_compiling
 from brisknet.core.distances import gradients, measure
 from brisknet.torch.pool import POOL
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_PLAIN_TYPES, _DEVICES = (Tensor, torch.nn.Parameter), ("cpu", "cuda")
 _count_modes, _is_traced = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 _is_transformed = torch._C._are_functorch_transforms_active
 _is_batched = torch._C._functorch.is_legacy_batchedtensor
 _is_autocast, _is_grad_enabled = torch._C._is_any_autocast_enabled, torch.is_grad_enabled
 
 
+@cache
+def _on_card() -> ModuleType:
+    return import_module("brisknet.gpu.distances")  # It needs Triton.
+
+
 def _forward(x: Tensor, centers: Tensor) -> Tensor:
+    if x.is_cuda or centers.is_cuda:
+        return _on_card().minus_distances(x, centers)
     out, _ = measure(
         x.numpy(force=True), centers.numpy(force=True), -1, torch.get_num_threads(), POOL
     )
@@ -27,6 +37,8 @@ def _forward(x: Tensor, centers: Tensor) -> Tensor:
 def _backward(
     slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor, by_x: bool, by_centers: bool
 ) -> tuple[Tensor, Tensor]:
+    if x.is_cuda:
+        return _on_card().gradients(slopes, x, centers, out, by_x, by_centers)
     first, second = gradients(
         x.numpy(force=True),
         centers.numpy(force=True),
@@ -40,26 +52,10 @@ def _backward(
     return torch.from_numpy(first), torch.from_numpy(second)
 
 
-rbf = torch.library.custom_op("brisknet::rbf", _forward, mutates_args=(), device_types="cpu")
+rbf = torch.library.custom_op("brisknet::rbf", _forward, mutates_args=(), device_types=_DEVICES)
 rbf_backward = torch.library.custom_op(
-    "brisknet::rbf_backward", _backward, mutates_args=(), device_types="cpu"
+    "brisknet::rbf_backward", _backward, mutates_args=(), device_types=_DEVICES
 )
-
-
-@rbf.register_kernel("cuda")
-def _(x: Tensor, centers: Tensor) -> Tensor:
-    from brisknet.gpu import distances  # It needs Triton.
-
-    return distances.minus_distances(x, centers)
-
-
-@rbf_backward.register_kernel("cuda")
-def _(
-    slopes: Tensor, x: Tensor, centers: Tensor, out: Tensor, by_x: bool, by_centers: bool
-) -> tuple[Tensor, Tensor]:
-    from brisknet.gpu import distances
-
-    return distances.gradients(slopes, x, centers, out, by_x, by_centers)
 
 
 @rbf.register_fake
@@ -138,7 +134,7 @@ def is_plain(tensor: Tensor) -> bool:
     return (
         not is_compiling()
         and type(tensor) in _PLAIN_TYPES
-        and tensor.is_cpu
+        and (tensor.is_cpu or tensor.is_cuda)
         and not (
             _count_modes() or _is_transformed() or _is_traced() or forward_ad._current_level >= 0
         )
@@ -176,7 +172,8 @@ _direct = super(torch.autograd.Function, _Direct).apply
 
 
 def minus_distances(x: Tensor, centers: Tensor) -> Tensor:
-    if is_plain(x) and type(centers) in _PLAIN_TYPES and centers.is_cpu and not _is_autocast():
+    plain = is_plain(x) and type(centers) in _PLAIN_TYPES and (centers.is_cpu or centers.is_cuda)
+    if plain and not _is_autocast():
         needs_graph = (centers.requires_grad or x.requires_grad) and _is_grad_enabled()
         return _direct(x, centers) if needs_graph else _forward(x, centers)
     if not is_compiling() and (_is_transformed() or _is_dual()):

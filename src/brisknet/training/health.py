@@ -8,6 +8,7 @@ from brisknet.training.start import constant_weights
 
 TRIES = 4  # Random starts, for a network whose units all die.
 _NARROW = 16  # At our own rates, the units of a wider layer do not all die.
+_FLAT_ROWS = 2000  # Enough to tell whether most rows get one output.
 
 
 def _has_wild_rate(learner: Learner) -> bool:
@@ -21,7 +22,8 @@ def has_died(learner: Learner) -> bool:
     sizes = [layer.size for layer in learner.network.layers if layer.activation == "relu"]
     if not sizes or (min(sizes) > _NARROW and not _has_wild_rate(learner)):
         return False
-    return learner.judge(learner.session.data).is_flat(learner.weights) and _is_useless(learner)
+    judge = learner.judge(learner.session.data, _FLAT_ROWS)
+    return judge.is_flat(learner.weights) and _is_useless(learner)
 
 
 def check_rate(learner: Learner, losses: list[float]) -> None:

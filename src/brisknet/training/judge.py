@@ -15,8 +15,6 @@ from brisknet.solvers.base import State
 from brisknet.training.recipe import Recipe
 from brisknet.training.scores import r_squared
 
-_MOST_SCORED = 100_000
-
 
 class Judge:
     def __init__(
@@ -34,9 +32,9 @@ class Judge:
 
     @classmethod
     def of_sample(
-        cls, network: Network, decoding: Decoding, data: Dataset, n_jobs: int | None
+        cls, network: Network, decoding: Decoding, data: Dataset, n_jobs: int | None, most: int
     ) -> "Judge":
-        rows = data.row_numbers[:: data.n_rows // _MOST_SCORED + 1]
+        rows = data.row_numbers[:: data.n_rows // most + 1]
         weights = None if data.weights is None else data.weights[rows]
         sample = Dataset(data.X[rows], data.Y[rows], weights, data.scaling, peers=data.peers)
         return cls(network, decoding, sample, n_jobs)

@@ -27,6 +27,8 @@ from brisknet.training.record import Fit, History
 from brisknet.training.session import Session
 from brisknet.training.start import starting_weights
 
+_MOST_SCORED = 100_000
+
 
 class Learner:
     """Each call of `run` goes on from the last, or from the session's previous fit."""
@@ -48,9 +50,8 @@ class Learner:
     def started(self, rng: np.random.Generator) -> Learner:
         """A copy with new random weights."""
         session, learner = self.session, self.resumed(None)
-        weights = starting_weights(
-            self.recipe, self.network, session.encoding, session.decoding, session.data, rng
-        )
+        given = session.encoding, session.decoding, session.data, session.prior
+        weights = starting_weights(self.recipe, self.network, *given, rng)
         learner.weights = session.peers.share(weights)
         learner.network, learner._rng = self.network.with_weights(learner.weights), rng
         return learner
@@ -132,8 +133,8 @@ class Learner:
         self.evaluations.update(run.evaluations)
         return run
 
-    def judge(self, data: Dataset) -> Judge:
-        return Judge.of_sample(self.network, self.session.decoding, data, self.n_jobs)
+    def judge(self, data: Dataset, most_rows: int = _MOST_SCORED) -> Judge:
+        return Judge.of_sample(self.network, self.session.decoding, data, self.n_jobs, most_rows)
 
     def score(self, data: Dataset) -> float:
         return self.judge(data).score(self.weights)

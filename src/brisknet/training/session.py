@@ -27,7 +27,7 @@ from brisknet.training.radial.memory import remembered
 from brisknet.training.ranked.keys import checksum, held_out_on_ranks, row_keys
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit, History
-from brisknet.training.start import blank_network, continued_network, first_stage
+from brisknet.training.start import blank_network, continued_network, first_stage, prior
 
 if TYPE_CHECKING:
     from brisknet.gpu.backend import Store
@@ -100,6 +100,11 @@ class Session:
         from brisknet.gpu.backend import Store
 
         return Store()
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """The outputs that every new network starts from."""
+        return prior(self.decoding, self.data)
 
     @cached_property
     def _keys(self) -> np.ndarray:

@@ -63,6 +63,7 @@ def starting_weights(
     encoding: Encoding,
     decoding: Decoding,
     data: Dataset,
+    constant_output: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Random ones. An RBF layer's are set later, from the rows that it is to train on."""
@@ -85,7 +86,7 @@ def starting_weights(
     if network.layers[0].kind == "dense":
         layers[0][0][constant[units[:, 1].astype(np.intp)]] = 0
     if network.layers[-1].activation == "identity":
-        layers[-1][1][:] = _prior(decoding, data)
+        layers[-1][1][:] = constant_output
     if decoding.task == "regression":  # A constant target is then predicted exactly.
         fixed = np.equal(*data.peers.extremes(data.Y))
         layers[-1][0][:, fixed] = layers[-1][1][fixed] = 0
@@ -118,11 +119,11 @@ def constant_weights(network: Network, decoding: Decoding, data: Dataset) -> np.
     """The best that a network can do without its inputs."""
     weights, last = np.zeros(network.n_weights), network.layers[-1].activation
     if last == "distance":  # Each centre lies as far from 0 as its class is rare.
-        logs = _prior(decoding, data)
+        logs = prior(decoding, data)
         list(network.unpack(weights))[-1][0][:, 0] = logs.max() - logs
         return weights
     if last == "identity":
-        biases = _prior(decoding, data)
+        biases = prior(decoding, data)
     else:
         low, high = SQUASHED_RANGES[last]
         means = data.peers.mean(decoding.wanted_outputs(data.Y), data.weights)
@@ -131,7 +132,7 @@ def constant_weights(network: Network, decoding: Decoding, data: Dataset) -> np.
     return weights
 
 
-def _prior(decoding: Decoding, data: Dataset) -> np.ndarray:
+def prior(decoding: Decoding, data: Dataset) -> np.ndarray:
     """The best constant output, so that a rare class does not start at even odds."""
     if decoding.task == "regression":
         return np.zeros(decoding.n_outputs)
