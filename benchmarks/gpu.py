@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,8 +32,15 @@ class Sizes(NamedTuple):
     epochs: int
 
 
-FULL = Sizes([(1000, 1000, 1000), (100_000, 64, 1024)], 4_000_000, 20_000, range(4, 129, 4), 30)
-TINY = Sizes([(20, 5, 7)], 70, 260, range(20, 25, 4), 1)  # For Triton's interpreter.
+# Rows, columns and centres; and how far the rows lie from their centres, if they are clustered.
+_LAYERS = [
+    (1000, 1000, 1000, 0),
+    (100_000, 64, 1024, 0),
+    (100_000, 64, 1024, 0.01),
+    (100_000, 16, 128, 0),
+]
+FULL = Sizes(_LAYERS, 4_000_000, 20_000, range(4, 129, 4), 30)
+TINY = Sizes([(20, 5, 7, 0.01)], 70, 260, range(20, 25, 4), 1)  # For Triton's interpreter.
 BATCH_ROWS = 256
 
 
@@ -48,9 +56,11 @@ def distance_rows(sizes, _):
     x[:20], x[20:40] = centres[:20], centres[20:] + 0.01
     out = card.download(distances.minus_distances(card.upload(x), card.upload(centres)))
     check("Near pairs far from 0", (out - 1e-30) / (-cdist(x, centres) - 1e-30), 1, 1e-5)
-    for n, d, k in sizes.distances:
-        x, layer = torch.randn(n, d, device=device, requires_grad=True), RBF(d, k, device=device)
-        slopes = torch.randn(n, k, device=device)
+    for n, d, k, spread in sizes.distances:
+        x, layer = torch.randn(n, d, device=device), RBF(d, k, device=device)
+        if spread:
+            x = layer.centers.detach()[torch.randint(k, (n,), device=device)] + spread * x
+        x, slopes = x.requires_grad_(), torch.randn(n, k, device=device)
 
         def both(forward, x=x, centers=layer.centers, slopes=slopes):
             out = forward(x, centers)
@@ -68,7 +78,8 @@ def distance_rows(sizes, _):
             check(name, *(card.download(each.detach()) for each in pair), 1e-5)
         own, *peers = (seconds(synchronised(both, f)) for f in (ours, exact, torch.cdist))
         for name, peer, target in zip(("exact cdist", "cdist"), peers, (5, 1), strict=True):
-            yield f"RBF {n:,} x {d:,} x {k:,}", own, name, peer, target
+            work = f"RBF {n:,} x {d:,} x {k:,}" + ", clustered" * bool(spread)
+            yield work, own, name, peer, target if d > 16 and not spread else "-"
 
 
 def gradient_rows(sizes, _):
@@ -99,6 +110,27 @@ def letters(sizes, folder):
     return ((X - X.mean(axis=0)) / X.std(axis=0)).astype("f"), y
 
 
+def whole_seconds(function):
+    """A median, unless one call takes too long to repeat."""
+    first = timed(function)[0]
+    return first if first > 2 else seconds(function)
+
+
+def search_seconds(search, X, y, epochs):
+    search.set_params(estimator__max_iter=1).fit(X, y)  # It compiles.
+    search.set_params(estimator__max_iter=epochs)
+    return whole_seconds(partial(search.fit, X, y))
+
+
+def default_rows(sizes, folder):
+    (X, y), times = letters(sizes, folder), []
+    for device in ("cuda", "cpu"):
+        search = bn.CrossStoppingSearch(bn.MLPClassifier(device=device, n_jobs=2), random_state=0)
+        times.append(search_seconds(search, X, y, search.estimator.max_iter))
+        print(f"The default search's accuracy on {device}: {search.best_score_:.4f}")
+    yield "The default search", times[0], "our 2 cores", times[1], "-"
+
+
 def search_rows(sizes, folder):
     (X, y), times, searches = letters(sizes, folder), {}, {}
     grid = {"hidden_layer_sizes": [(width,) for width in sizes.widths]}
@@ -107,10 +139,7 @@ def search_rows(sizes, folder):
         search = bn.CrossStoppingSearch(
             model, grid, exhaustive=True, ensemble=False, random_state=0
         )
-        for epochs in (1, sizes.epochs):  # The first warms up.
-            times[device], searches[device] = timed(
-                search.set_params(estimator__max_iter=epochs).fit, X, y
-            )
+        times[device], searches[device] = search_seconds(search, X, y, sizes.epochs), search
     ours, host = (np.array(searches[device].validation_curves_) for device in ("cuda", "cpu"))
     check("The search's first epoch", ours[:, 0], host[:, 0], 1e-2)
     check("Its last", ours[:, -1], host[:, -1], 5e-2)
@@ -120,15 +149,15 @@ def search_rows(sizes, folder):
     yield name, times["cuda"], "our 2 cores", times["cpu"], 10
     for peer, train in population_peers(X, y, sizes.widths, BATCH_ROWS, card.device()):
         train(2)  # The second epoch starts from arrays on the card, which JAX compiles for anew.
-        time, losses = timed(train, sizes.epochs)
+        losses, time = train(sizes.epochs), whole_seconds(partial(train, sizes.epochs))
         print(f"Least held-out loss: ours {ours[:, -1].min():.3f}, {peer} {losses.min():.3f}")
         yield name, times["cuda"], peer, time, 2
 
 
-def run(sizes, folder):
+def run(sizes, folder, parts=(distance_rows, gradient_rows, search_rows)):
     """Return whether every check passed. One part's failure does not stop the others."""
     passed = True
-    for part in (distance_rows, gradient_rows, search_rows):
+    for part in parts:
         rows = []
         try:
             for work, own, peer, other, target in part(sizes, folder):
@@ -150,4 +179,4 @@ if __name__ == "__main__":
     except (ValueError, ImportError) as error:
         sys.exit(str(error))
     print(torch.cuda.get_device_name(), "PyTorch", torch.__version__)
-    sys.exit(not run(FULL, folder))
+    sys.exit(not run(FULL, folder, (distance_rows, gradient_rows, search_rows, default_rows)))
