@@ -30,7 +30,8 @@ def in_turns(*functions):
     return [1e6 * median(times) for times in zip(*turns, strict=True)]
 
 
-def through_torch(shape):
+def torch_steps(shape):
+    """Ours, then the peers'."""
     n, d, k = shape
     x, layer, slopes = torch.randn(n, d, requires_grad=True), RBF(d, k), torch.randn(n, k)
     peer = partial(torch.cdist, x, layer.centers)
@@ -40,7 +41,11 @@ def through_torch(shape):
     def both(forward):
         return lambda: torch.autograd.grad(forward(), (x, layer.centers), slopes)
 
-    for work, functions in (("forward", ways), ("with backward", map(both, ways))):
+    return {"forward": ways, "with backward": [*map(both, ways)]}
+
+
+def through_torch(shape):
+    for work, functions in torch_steps(shape).items():
         ours, default, *exact = in_turns(*functions)
         yield name_of(shape), work, ours, default, default / ours, exact[0] / ours if exact else "-"
 
@@ -52,7 +57,7 @@ def training_step(last):
     return lambda: torch.nn.functional.cross_entropy(last(layer, model(x)), y).backward()
 
 
-def through_keras(shape):
+def keras_steps(shape):
     import tensorflow as tf
 
     from brisknet.keras import RBF
@@ -72,9 +77,11 @@ def through_keras(shape):
         return tape.gradient(out, [x, layer.centers], slopes)
 
     ways = [(layer, False), (by_products, False), (by_products, True)]
-    ours, *peers = in_turns(
-        *(partial(tf.function(partial(step, f), jit_compile=jit), x, slopes) for f, jit in ways)
-    )
+    return [partial(tf.function(partial(step, f), jit_compile=jit), x, slopes) for f, jit in ways]
+
+
+def through_keras(shape):
+    ours, *peers = in_turns(*keras_steps(shape))
     return name_of(shape), ours, min(peers), min(peers) / ours
 
 

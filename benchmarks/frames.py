@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from commands import command
 from imaging import page
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from shapes import survey
 
@@ -21,6 +22,11 @@ def make(name):
     (height, width), (image, mask) = SIZES[name], page(512)
     places = np.ix_((np.arange(height) + 220) % 512, (np.arange(width) + 110) % 512)
     return image[places], mask[places]
+
+
+def windows(image):
+    plane = np.pad(image / np.float32(127.5) - 1, 3, "reflect")
+    return sliding_window_view(plane, (7, 7)).reshape(-1, 49)
 
 
 def cases(folder, image, mask):
@@ -38,6 +44,8 @@ def cases(folder, image, mask):
             yield f"{kind}: {name}", partial(getattr(model, name), image)
         yield f"{kind}: segment train", command(folder, f"segment train a.png --model {kind}")
         yield f"{kind}: segment apply", command(folder, "segment apply a.brisk a.png")
+    some = image[:1000]  # A pixel's window takes 196 bytes.
+    yield "page: windows", partial(model.windows, some), partial(windows, some)
 
 
 def main(data):

@@ -34,6 +34,7 @@ PARTS = (
     "commands",
     "studying",
     "frames",
+    "parts",
     "startup",
     "memory",
     "realmlp",

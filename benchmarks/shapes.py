@@ -46,6 +46,10 @@ def least_seconds(calls, budget=0.5):
     return [*map(min, times)]
 
 
+def is_wanted(call):
+    return any(word in call for word in os.environ.get("CALLS", "").split(","))
+
+
 def survey(title, cases, sizes=SIZES, make=make):
     """`cases` yields a name, our call and any peers' calls. SHAPES and CALLS pick some by name."""
     shapes = [name for name in sizes if name in os.environ.get("SHAPES", name)]
@@ -54,7 +58,7 @@ def survey(title, cases, sizes=SIZES, make=make):
         [call() for call in calls]
     for shape in shapes:
         for name, *calls in cases(*make(shape)):
-            if any(word in name for word in os.environ.get("CALLS", "").split(",")):
+            if is_wanted(name):
                 ours, *peers = least_seconds(calls)
                 digits = max(2 - int(np.log10(ours * 1e3) + 10) + 9, 0)
                 ratio = f" ({min(peers) / ours:,.{int(min(peers) < 10 * ours)}f})" if peers else ""

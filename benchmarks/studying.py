@@ -62,25 +62,56 @@ def report_cases(X, y, folder):
     yield "add_classes", lambda: copy.deepcopy(centres).add_classes(*new, max_iter=5)
 
 
+def outputs(parts, rows):
+    return torch.relu(rows @ parts[0] + parts[1]) @ parts[2] + parts[3]
+
+
+def curvature_case(X, y):
+    """Of a regression. The peer multiplies out the rows' gradients."""
+    network = bn.Network([X.shape[1], 64, 1], random_state=0)
+    parts = [torch.tensor(part) for pair in network.unpack(network.weights) for part in pair]
+    slopes = torch.vmap(torch.func.grad(lambda parts, row: outputs(parts, row)[0]), (None, 0))
+
+    def peer():
+        rows = torch.from_numpy(X)
+        jacobian = torch.cat([part.flatten(1) for part in slopes(parts, rows)], 1)
+        return jacobian.T @ (
+            outputs(parts, rows)[:, 0] - torch.from_numpy(y)
+        ), jacobian.T @ jacobian
+
+    ours = partial(bn.Objective(network, X, y).curvature, network.weights)
+    return "Objective.curvature", ours, peer
+
+
 def block_cases(X, y):
     X, count = X[:1_000_000].astype("f"), int(y.max()) + 1
     network, y = bn.Network([X.shape[1], 64, count], random_state=0), y[: len(X)]
     (first, inner), (last, outer) = network.unpack(network.weights)
     parts = [torch.tensor(part, requires_grad=True) for part in (first, inner, last, outer)]
 
-    def gradient():
+    def losses():
         for at in range(0, len(X), 8192):
             rows, labels = (torch.from_numpy(each[at : at + 8192]) for each in (X, y))
-            logits = torch.relu(rows @ parts[0] + parts[1]) @ parts[2] + parts[3]
-            torch.nn.functional.cross_entropy(logits, labels, reduction="sum").backward()
+            yield torch.nn.functional.cross_entropy(outputs(parts, rows), labels, reduction="sum")
+
+    def gradient():
+        for loss in losses():
+            loss.backward()
 
     peer = partial(by_parts, lambda X: np.maximum(X @ first + inner, 0) @ last + outer, X)
     yield "Network.predict", partial(network.predict, X), peer
     objective = bn.Objective(network, X, y, "softmax_cross_entropy")
     yield "Objective", partial(objective, network.weights), gradient
+    peer = torch.no_grad()(lambda: sum(losses()))
+    yield "Objective.loss", partial(objective.loss, network.weights), peer
     if X.shape[1] <= 64:
         machine = bn.Splash2([first, last], [inner, outer])
         yield "Splash2.predict", partial(machine.predict, X[:10_000])
+        yield curvature_case(X[:10_000], y[:10_000].astype("f"))
+    shards = [(X[n:2000:4], y[n:2000:4]) for n in range(4)]
+    ring, model = bn.consensus.named_graph("ring", 4), bn.MLPRegressor((16,), numeric_bins=0)
+    results = {"ring": bn.consensus.fit(model, shards, ring, max_rounds=20)}
+    yield "consensus_curves", drawn(bn.report.consensus_curves, results)
 
 
 def main(data):
