@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from brisknet.kernels.splash import rounded_products
+
 MOST_INPUTS, CLOCK, NEURONS_PER_BOARD = 64, 22e6, 8
 
 
@@ -23,7 +25,7 @@ def _saturated(values: np.ndarray) -> np.ndarray:
 
 
 def _wrapped(values: np.ndarray) -> np.ndarray:
-    return (values + 2**15) % 2**16 - 2**15
+    return values.astype(np.int16).astype(np.int64)
 
 
 class Splash2:
@@ -73,9 +75,10 @@ class Splash2:
 
     def product_table(self, layer: int, neuron: int) -> np.ndarray:
         """The 2^18 words of 16 bits that one neuron holds."""
-        table, codes = np.zeros(2**18, np.int16), np.arange(-2048, 2048)
-        for counter, weight in enumerate(self.weights[layer][:, neuron]):
-            table[self.address(counter, codes)] = self._entries(layer, weight, codes)
+        table, codes = np.zeros(2**18, np.int16), np.arange(-2048, 2048)[:, None]
+        weights = self.weights[layer][None, :, neuron]
+        places = self.address(np.arange(weights.size), codes)
+        table[places] = _wrapped(self._summed_entries(layer, codes, weights))
         return table
 
     def activation_table(self, layer: int) -> np.ndarray:
@@ -86,9 +89,8 @@ class Splash2:
 
     def accumulators(self, layer: int, codes: np.ndarray) -> np.ndarray:
         """Entries are computed as they are needed, which gives the tables' bits."""
-        sums = _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
-        for column, weights in zip(codes.T, self.weights[layer], strict=True):
-            sums = sums + self._entries(layer, weights, column[:, None])
+        sums = self._summed_entries(layer, codes, self.weights[layer])
+        sums += _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
         return _wrapped(sums)
 
     def activations(self, layer: int, sums: np.ndarray) -> np.ndarray:
@@ -98,9 +100,10 @@ class Splash2:
         """The last layer's codes, or else its accumulators."""
         if (codes := self.encode(X)).shape[1:] != self.weights[0].shape[:1]:
             raise ValueError(f"Expected rows of {len(self.weights[0])} inputs, not {codes.shape}.")
-        for layer in range(len(self.weights)):
-            codes = self.activations(layer, sums := self.accumulators(layer, codes))
-        return codes if squashed else sums
+        sums, last = self.accumulators(0, codes), len(self.weights) - 1
+        for layer in range(last):
+            sums = self.accumulators(layer + 1, self.activations(layer, sums))
+        return self.activations(last, sums) if squashed else sums
 
     def predict(self, X: Any) -> np.ndarray:
         """The number of the largest accumulator, where the codes would tie more often."""
@@ -123,5 +126,6 @@ class Splash2:
     def _shift(self, layer: int) -> int:
         return max(self.fractions[layer] - 7, 0)
 
-    def _entries(self, layer: int, weights: Any, codes: np.ndarray) -> np.ndarray:
-        return _wrapped(_rounded(weights * codes * 2.0 ** (self.fractions[layer] - 11)))
+    def _summed_entries(self, layer: int, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Not yet wrapped: wrapping their sum gives the same bits as wrapping each."""
+        return rounded_products(codes, weights * 2.0 ** (self.fractions[layer] - 11))
