@@ -33,8 +33,8 @@ def named_graph(family: str, n_nodes: int) -> Edges:
     _check_size(n_nodes)
     nodes, closed = np.arange(n_nodes), family in ("ring", "torus")
     if family == "complete":
-        edges = [*combinations(range(n_nodes), 2)]
-    elif family == "star":
+        return [*combinations(range(n_nodes), 2)]
+    if family == "star":
         edges = [(0, node) for node in range(1, n_nodes)]
     elif family in ("ring", "path"):
         edges = _chain(nodes, closed)

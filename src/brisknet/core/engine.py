@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from brisknet.kernels import codes, layout, schedule
 from brisknet.kernels.records import Call, Job, Plan, Rows, Split
 
 if TYPE_CHECKING:
-    from brisknet.core.network import Network
+    from brisknet.core.network import Layer, Network
 
 _CODES = codes.ACTIVATIONS | codes.RADIAL
 
@@ -27,11 +27,22 @@ def load_kernel(dtype: np.dtype) -> Crew:
 def plan_for(
     n_columns: int, networks: Sequence[Network], dtype: np.dtype, long_tiles: bool = False
 ) -> Plan:
-    shapes = [
-        (net.units, [(layer.size, _CODES[layer.activation]) for layer in net.layers])
-        for net in networks
-    ]
+    if len(networks) == 1 and networks[0].units is None:
+        return _plain_plan(n_columns, networks[0].layers, dtype, long_tiles)
+    shapes = [(net.units, _shape(net.layers)) for net in networks]
     return layout.make_plan(n_columns, shapes, dtype, long_tiles)
+
+
+def _shape(layers: Sequence[Layer]) -> list[tuple[int, int]]:
+    return [(layer.size, _CODES[layer.activation]) for layer in layers]
+
+
+@lru_cache(maxsize=64)
+def _plain_plan(
+    n_columns: int, layers: tuple[Layer, ...], dtype: np.dtype, long_tiles: bool
+) -> Plan:
+    """Planning takes longer than a small network's prediction."""
+    return layout.make_plan(n_columns, [(None, _shape(layers))], dtype, long_tiles)
 
 
 class Engine:

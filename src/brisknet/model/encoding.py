@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -75,9 +76,14 @@ class Encoding:
         """With the same scaling, and ranges that also cover `slots`. Levels stay as they are."""
         low = np.fmin(self.ranges[:, 0], np.fmin.reduce(slots, axis=0))
         high = np.fmax(self.ranges[:, 1], np.fmax.reduce(slots, axis=0))
-        fixed = np.array([column.kind in ("category", "empty") for column in self.slot_columns])
-        ranges = np.where(fixed[:, None], self.ranges, np.column_stack([low, high]))
-        return replace(self, ranges=ranges, gaps=self.gaps | np.isnan(slots).any(axis=0))
+        ranges = np.where(self._is_closed[:, None], self.ranges, np.column_stack([low, high]))
+        wider = copy(self)  # With what is cached of the columns, which may be thousands.
+        vars(wider).update(ranges=ranges, gaps=self.gaps | np.isnan(slots).any(axis=0))
+        return wider
+
+    @cached_property
+    def _is_closed(self) -> np.ndarray:
+        return np.array([column.kind in ("category", "empty") for column in self.slot_columns])
 
     def by_column(self, slopes: np.ndarray, scale: float) -> np.ndarray:
         """Slopes by slots, which it uses up, as slopes by columns. A date's is per second."""

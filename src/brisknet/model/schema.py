@@ -49,13 +49,16 @@ def _unpack_labels(packed: dict[str, Any]) -> np.ndarray:
     return np.char.encode(values, "latin-1") if dtype.kind == "S" else np.array(values, dtype)
 
 
+def _pack_column(column: Column) -> dict[str, Any]:
+    own = vars(column)  # Its fields, and then any cached property.
+    return own.copy() if len(own) == len(_COLUMN_KEYS) else {key: own[key] for key in _COLUMN_KEYS}
+
+
 def pack(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     encoding, decoding = model.encoding, model.decoding
     units = {"units": dict(encoding.file_units)} if encoding.file_units else {}
     settings: dict[str, Any] = {
-        "columns": [
-            {key: vars(column)[key] for key in _COLUMN_KEYS} for column in encoding.columns
-        ],
+        "columns": [*map(_pack_column, encoding.columns)],
         "missing": encoding.missing,
         "file": {"decimal": encoding.file_decimal, "width": encoding.file_width} | units,
         "networks": [[layer._asdict() for layer in network.layers] for network in model.networks],

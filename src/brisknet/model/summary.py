@@ -4,6 +4,7 @@ An order statistic is fixed by the weight of the rows at or below each value. Su
 any split of the rows, so holders of parts of a table agree on the same summary exactly.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,9 @@ def summarise_sparse(X: Any) -> Summary:
     (X := X.tocsc(copy=True)).sum_duplicates()
     starts, sizes = X.indptr[:-1, None], np.diff(X.indptr)
     columns = np.repeat(np.arange(len(sizes)), sizes)
-    cells = np.append(X.data[np.lexsort((X.data, columns))], np.nan)
+    cells = np.append(X.data, np.nan)
+    for start, stop in pairwise(X.indptr.tolist()):
+        cells[start:stop].sort()
     below, lacking = (
         np.bincount(columns[chosen[:-1]], minlength=len(sizes))
         for chosen in (cells < 0, np.isnan(cells))

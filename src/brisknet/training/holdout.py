@@ -8,6 +8,8 @@ import numpy as np
 from brisknet.model.intake import as_targets
 from brisknet.model.table import Words
 
+_HASHED_CELLS = 1 << 18
+
 
 def group_labels(groups: Any, n_rows: int) -> np.ndarray:
     columns, _ = as_targets(groups)
@@ -39,6 +41,10 @@ def copy_groups(X: np.ndarray, Y: np.ndarray) -> np.ndarray | None:
 
     Where all columns take few values, equal rows are chance, and new rows will repeat them too.
     """
+    step = _HASHED_CELLS // X.shape[1] + 1  # Adding 0 turns -0.0 into 0.0, in a copy.
+    bits = np.concatenate([row_hashes(X[at : at + step] + 0) for at in range(0, len(X), step)])
+    if len(np.unique(bits)) >= 0.99 * len(X):  # As is usual, and far quicker to see.
+        return None
     keys, rng = np.zeros(len(X)), np.random.default_rng(0)
     for column in (*X.T, *Y.T):  # A hash of each row.
         keys += np.sin(np.nan_to_num(column.astype(float), nan=0.123) + rng.random()) * rng.random()

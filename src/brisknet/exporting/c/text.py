@@ -1,6 +1,7 @@
 """Numbers, arrays and strings as C source."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ def string(text: str) -> str:
     return '"' + "".join(chars) + '"'
 
 
+@cache
 def type_of(dtype: Any) -> str:
     return _TYPES.get(np.dtype(dtype).name, f"{np.dtype(dtype).name}_t")
 
