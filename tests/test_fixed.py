@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from conftest import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
 from shipped import MLPS, fitted, quantized, random_network
@@ -52,7 +53,8 @@ def test_twelve_bits_agree_with_the_float_model(name):
 def test_the_kernel_has_the_bits_of_the_definition_and_no_sum_overflows(name, bits):
     fixed = quantized(name, bits)
     rows, network = probe_rows(fixed, 333), fixed.integers
-    codes = fixed.encode(rows)
+    codes = network.inputs.codes(fixed.encoding.slots(rows))
+    assert_array_equal(fixed.encode(rows), codes, strict=True)
     assert_array_equal(fixed.outputs(rows), network.run(codes))
     for row in probe_codes(network, codes[-2:])[::5]:
         outputs, largest = by_python_integers(network, row)
@@ -67,12 +69,48 @@ def test_the_kernel_has_the_bits_of_the_definition_and_no_sum_overflows(name, bi
 def test_any_shape_layout_and_threads_give_the_same_bits(seed):
     rng = np.random.default_rng(seed)
     sizes = rng.integers(1, 70, rng.integers(2, 6)).tolist()
+    sizes[0] += 250 * (seed > 5)  # Several strips of columns.
     fixed = random_network(sizes, ("tanh", "relu")[seed % 2], int(rng.integers(4, 17)), seed)
     X = rng.normal(size=(int(rng.choice([1, 63, 65, 20_000])), sizes[0])).astype("f")
-    wanted = fixed.integers.run(fixed.encode(X))
+    wanted = fixed.integers.run(codes := fixed.integers.inputs.codes(X))
     for rows, n_jobs in ((X, 1), (X, 2), (np.asfortranarray(X), 2), (X.astype(float), None)):
+        assert_array_equal(fixed.encode(rows), codes)
         assert_array_equal(fixed.outputs(rows, n_jobs), wanted)
     assert fixed.predict(X[:0]).shape[0] == 0
+
+
+@pytest.mark.parametrize("bits", [4, 8, 12, 16])
+@pytest.mark.parametrize("blend", [False, True])
+@pytest.mark.filterwarnings("ignore:At .* bits")
+def test_sparse_rows_have_the_bits_of_the_definition(bits, blend, monkeypatch):
+    rng = np.random.default_rng(bits)
+    X = scipy.sparse.random(700, 150, 0.01, "lil", float, rng, rng.standard_cauchy)
+    X[:, 0], X[:300, 1] = rng.normal(50, 1, (700, 1)), rng.integers(-3, 9, (300, 1))
+    X, y = X.tocsr(), rng.integers(3, size=700)
+    (gappy := X.toarray())[::9, 5] = np.nan
+    shapes = [((133, 5), "relu", 4), ((7,), "tanh", 0), ((), "relu", 2)][0 if blend else 2 :]
+    models = [
+        bn.MLPClassifier(*shape, numeric_bins=bins, max_iter=2, random_state=0).fit(gappy, y).model_
+        for *shape, bins in shapes
+    ]
+    fixed = bn.quantize(replace(models[0], networks=tuple(m.networks[0] for m in models)), X, bits)
+    X.data[::7] *= 1e6
+    X.data[::5] = 0
+    network, dense = fixed.integers, X.toarray()
+    first, *later = network.layers
+    if blend:  # As if another processor had made its table.
+        later = [x if x.table is None else x._replace(table=x.table[::-1].copy()) for x in later]
+    fixed = replace(fixed, integers=(network := replace(network, layers=(first, *later))))
+    monkeypatch.setattr(type(X), "toarray", None)
+    assert_array_equal(fixed.outputs(X), network.run(network.inputs.codes(dense)))
+    assert_array_equal(fixed.predict(X), fixed.predict(dense))
+    assert_array_equal(fixed.predict_proba(X.astype("f")), fixed.predict_proba(dense.astype("f")))
+
+
+@pytest.mark.parametrize("name", ["default search", "binary", "multi-label", "squashed", "linear"])
+def test_the_loss_counts_the_labels_that_differ(name):
+    (model, X), fixed = fitted(name), quantized(name, 4)
+    assert fixed.loss["labels"] == np.mean(fixed.predict(X) != model.predict(X))
 
 
 def test_a_table_from_another_processor_is_followed():
@@ -221,6 +259,16 @@ def test_splash_gives_the_published_vector_from_its_tables():
     )
     assert machine.accumulators(0, codes).item() == -1165
     assert machine.outputs(codes / 2048).item() == -290
+
+
+def test_splash_adds_up_its_tables_entries_and_wraps():
+    rng = np.random.default_rng(0)
+    machine = bn.Splash2([weights := 5 * rng.normal(size=(9, 19))], [np.zeros(19)], False)
+    codes = rng.integers(-2048, 2048, (50, 9))
+    entries = np.floor(codes[:, :, None] * 4 * weights + 0.5).astype(int).astype(np.int16)
+    assert_array_equal(machine.accumulators(0, codes), entries.sum(axis=1, dtype=np.int16))
+    table = machine.product_table(0, 18)
+    assert_array_equal(table[machine.address(np.arange(9), codes)], entries[:, :, 18])
 
 
 def test_splash_overflows_only_if_taken_literally_and_counts_its_cycles():

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import brisknet as bn
 from brisknet.model import intake
 from brisknet.model.summary import STEPS, summarise
+from brisknet.model.table import Table
 
 
 def fitted(X, y, **settings):
@@ -251,6 +252,52 @@ def test_very_sparse_rows_give_the_results_of_dense_ones(seed, monkeypatch):
         found = model.predict_proba(rows)
         assert found.dtype == wanted.dtype
         assert_allclose(found, wanted, atol=(1e-11, 1e-4)[seed % 2])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        bn.RBFClassifier(40, learn_metric=False),
+        bn.RBFClassifier(10),
+        bn.RBFClassifier(hidden_layer_sizes=8),
+        bn.MLPClassifier(()),
+    ],
+)
+def test_centres_and_linear_models_read_only_the_filled_cells(model, dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random(600, 100, 0.02, "csr", dtype, rng, rng.standard_normal)
+    model.set_params(max_iter=2, random_state=0).fit(X, rng.integers(2, size=600))
+    names = [name for name in ("predict", "predict_proba", "novelty") if hasattr(model, name)]
+    wanted = [getattr(model, name)(X.toarray()) for name in names]
+    monkeypatch.setattr(type(X), "toarray", None)
+    for name, dense in zip(names, wanted, strict=True):
+        for rows in (X, Table(X)):
+            found = getattr(model, name)(rows)
+            assert_allclose(found, dense, atol=1e-4 if dtype == "float32" else 1e-7, strict=True)
+
+
+def test_centres_far_from_a_row_of_zeros_lose_no_digits():
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random(300, 100, 0.01, "lil", rng=rng)
+    X[:, 0] = rng.normal(1e9, 1, (300, 1))
+    model = bn.RBFRegressor(20, learn_metric=False, clip=None, max_iter=1, random_state=0)
+    model.fit(X, rng.normal(size=300))
+    for call in (model.predict, model.novelty):
+        assert_allclose(call(X), call(X.toarray()), atol=1e-9)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [1, 5])
+def test_the_first_uncovered_column_is_found_in_any_layout(order, dtype, width):
+    X, new = np.random.default_rng(0).normal(size=(2, 101, width)).astype(dtype)
+    X[0, 0], new[::7, 0], new[::5, -1] = np.nan, np.nan, np.nan
+    model = bn.MLPRegressor(2, max_iter=1).fit(X[:20], range(20)).model_
+    outside = ~((np.nanmin(X[:20], axis=0) <= new) & (new <= np.nanmax(X[:20], axis=0)))
+    outside[:, 0] &= ~np.isnan(new[:, 0])
+    wanted = np.where(outside.any(axis=1), outside.argmax(axis=1), -1)
+    assert_array_equal(model.uncovered(np.asarray(new, order=order)), wanted)
 
 
 def test_a_later_fit_names_every_column_that_is_new_in_a_row():

@@ -5,10 +5,18 @@ from functools import cache
 import numpy as np
 
 from brisknet.core.crew import WAKING_WORK, Crew
-from brisknet.core.integers import IntegerLayer, IntegerNetwork
+from brisknet.core.integers import Inputs, IntegerLayer, IntegerNetwork
 from brisknet.core.threads import limited
 from brisknet.kernels import codes, integer_pass
-from brisknet.kernels.integer_pass import COMPUTED, NO_TABLE, Blocks, IntegerCall, Program, Stage
+from brisknet.kernels.integer_pass import (
+    COMPUTED,
+    NO_TABLE,
+    STRIP,
+    Blocks,
+    IntegerCall,
+    Program,
+    Stage,
+)
 from brisknet.kernels.integer_stages import BLOCK, BYTES, ROWS, STRIDE
 from brisknet.kernels.layout import CALL_WORK, round_up
 
@@ -32,7 +40,7 @@ def _packed(layer: IntegerLayer, widths: list[int], per_word: int) -> np.ndarray
     return words.reshape(-1, BLOCK, words.shape[1]).transpose(0, 2, 1)
 
 
-def _program(network: IntegerNetwork) -> Program:
+def _program(network: IntegerNetwork, from_sums: bool) -> Program:
     layers, inputs, n_columns = network.layers, network.inputs, len(network.inputs.readings)
     are_wide = [layer.sum_bits(network.bits) > 32 for layer in layers]
     per_word = 4 if BYTES and network.bits <= 8 and not any(are_wide) else 2
@@ -60,11 +68,12 @@ def _program(network: IntegerNetwork) -> Program:
             layer.high,
             are_wide[number],
             table_at,
+            len(layer.weights) * (from_sums and not layer.sources),
         )
         stages.append(stage)
         weights.append(packed.ravel())
-    sizes = [4 * ROWS + 2 * (n_columns + 16) * STRIDE, n_columns * STRIDE]
-    sizes += [(max(network.n_inputs, *counts) + 3) * STRIDE, int(starts[-1]) * STRIDE]
+    sizes = [4 * ROWS + 2 * (STRIP + 16) * STRIDE, n_columns * STRIDE]
+    sizes += [(max(min(network.n_inputs, STRIP), *counts) + 3) * STRIDE, int(starts[-1]) * STRIDE]
     readings_at, results_at, words_at, end = np.cumsum(sizes).tolist()
     return Program(
         np.ascontiguousarray(inputs.readings),
@@ -82,6 +91,7 @@ def _program(network: IntegerNetwork) -> Program:
         network.n_inputs,
         len(layers),
         network.n_outputs,
+        int(from_sums),
         readings_at,
         results_at,
         words_at,
@@ -90,9 +100,18 @@ def _program(network: IntegerNetwork) -> Program:
 
 
 class IntegerPredictor:
-    def __init__(self, network: IntegerNetwork) -> None:
-        self._program, self._crew = _program(network), _crew()
-        self._work = network.n_multiplies // 2 + 50 * network.n_inputs + 200
+    """`from_sums` makes its rows the sums of the layers that read the inputs, side by side."""
+
+    def __init__(self, network: IntegerNetwork, from_sums: bool = False) -> None:
+        self._program, self._crew = _program(network, from_sums), _crew()
+        given = [layer.weights for layer in network.layers if from_sums and not layer.sources]
+        self.n_columns = sum(map(len, given)) or self._program.n_columns
+        n_multiplies = network.n_multiplies - sum(weights.size for weights in given)
+        self._work = n_multiplies // 2 + 50 * (self.n_columns if given else network.n_inputs) + 200
+
+    def codes(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        out = np.empty((len(X), self._program.n_units), np.int16)
+        return self._run(X, n_jobs, codes.FEATURES, out)
 
     def outputs(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         out = np.empty((len(X), self._program.n_outputs), np.int32)
@@ -123,9 +142,9 @@ class IntegerPredictor:
         labels: np.ndarray | None = None,
         threshold: int = 0,
     ) -> np.ndarray:
-        program, doubles = self._program, X.dtype != np.float32
-        if X.ndim != 2 or X.shape[1] != program.n_columns:
-            raise ValueError(f"Expected rows of {program.n_columns} columns, not {X.shape}.")
+        program, doubles = self._program, X.dtype != np.float32 or self._program.from_sums
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"Expected rows of {self.n_columns} columns, not {X.shape}.")
         X = np.require(X, np.float64 if doubles else np.float32, "A")
         task_rows = round_up(max(WAKING_WORK // self._work, len(X) // 4096, 1), ROWS)
         split = Blocks(
@@ -137,3 +156,10 @@ class IntegerPredictor:
             call, split.n_blocks, 4 * program.scratch_size, limited(split.n_blocks, n_jobs)
         )
         return out
+
+
+def input_codes(inputs: Inputs, slots: np.ndarray) -> np.ndarray:
+    """As `inputs.codes`, before there is a network."""
+    parts = np.zeros((1, 1), np.int16), np.zeros(1, np.int64), np.zeros(1, np.int32)
+    network = IntegerNetwork(inputs, (IntegerLayer((), *parts, 0, 1),), np.zeros(1), np.ones(1))
+    return IntegerPredictor(network).codes(slots, None)

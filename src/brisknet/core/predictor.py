@@ -15,8 +15,9 @@ from brisknet.kernels.records import Job, Layer
 class Predictor:
     """The mean output of some networks, computed in `dtype`.
 
-    `scaling` is (columns, 3): each column's centre, 1 / scale and clip. With no networks, only
-    `scaled` is of use. During `training` the helper threads are awake, so less work repays them.
+    `scaling` is (columns, 3): each column's centre, 1 / scale and clip. With no networks, the
+    scaled columns are the outputs. During `training` the helper threads are awake, so less work
+    repays them.
     """
 
     def __init__(
@@ -34,7 +35,7 @@ class Predictor:
         if scaling is not None:
             self._scaling = np.array(scaling, np.float64, order="C").reshape(self._n_columns, 3)
         self._engine = Engine(plan_for(self._n_columns, networks, dtype), dtype)
-        self._n_outputs = self._engine.plan.n_outputs
+        self._n_outputs = self._engine.plan.n_outputs or self._n_columns
         self._weights = layout.padded([net.checked(net.weights) for net in networks], dtype)
         self.dtype, self._training = dtype, training
         self._lone_row = self._engine.split(1, 1)

@@ -18,6 +18,7 @@ from brisknet.training.scores import r_squared
 
 if TYPE_CHECKING:
     from brisknet.core.integer_predictor import IntegerPredictor
+    from brisknet.core.sparse import SparseStart
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,11 +57,11 @@ class FixedModel(Model):
 
     def encode(self, X: Any) -> np.ndarray:
         """(rows, inputs): the codes that go into the C function or the circuit."""
-        return self._by_pieces(self.integers.inputs.codes, X)
+        return self._by_pieces(lambda slots: self._own.codes(slots, None), X)
 
     def outputs(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """(rows, outputs): the integers that come out of them."""
-        return self._apply(lambda own, slots, jobs: self._own.outputs(slots, jobs), X, n_jobs)
+        return self._apply(lambda own, slots, jobs: own.outputs(slots, jobs), X, n_jobs)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy or mean R², as the float model's."""
@@ -91,20 +92,26 @@ class FixedModel(Model):
 
         return IntegerPredictor(self.integers)
 
+    @cached_property
+    def _sparse(self) -> SparseStart:
+        from brisknet.core.sparse import integer_start
+
+        return integer_start(self.integers)
+
     def _run(self, step: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return step(None, slots, n_jobs)
+        return step(self._own, slots, n_jobs)
 
-    def _values(self, _: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self._own.values(slots, n_jobs)
+    def _values(self, own: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return own.values(slots, n_jobs)
 
-    def _classes(self, _: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self._own.classes(slots, n_jobs, self.decoding.classes[0], self.threshold)
+    def _classes(self, own: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return own.classes(slots, n_jobs, self.decoding.classes[0], self.threshold)
 
-    def _shares(self, _: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        values = self._own.values(slots, n_jobs)
+    def _shares(self, own: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        values = own.values(slots, n_jobs)
         if self.decoding.squash:
             values = np.clip(values, *SQUASHED_RANGES[self.decoding.squash])
         return readout.probabilities_of(self.decoding, values)
 
-    def _second(self, _: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return self._own.outputs(slots, n_jobs) > self.threshold
+    def _second(self, own: Any, slots: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return own.outputs(slots, n_jobs) > self.threshold

@@ -15,6 +15,7 @@ from brisknet.kernels.integer_stages import ROWS, STRIDE
 from brisknet.kernels.records import Doubles, Indices, Reals, Words, numba_type
 
 NO_TABLE, COMPUTED = -1, -2
+STRIP = 128  # Columns or units that go through two steps at a time, while they are in cache.
 
 
 class Stage(NamedTuple):
@@ -30,6 +31,7 @@ class Stage(NamedTuple):
     high: int
     is_wide: int
     table_at: int  # Where the entry for 0 is; or NO_TABLE, or COMPUTED.
+    n_given: int  # Its neurons, if `x` holds their sums.
 
 
 class Program(NamedTuple):
@@ -48,7 +50,8 @@ class Program(NamedTuple):
     n_units: int
     n_stages: int
     n_outputs: int
-    # A thread's scratch memory has the picks, then the raw columns, then these.
+    from_sums: int  # 1 if `x` holds the first layers' sums, side by side in float64.
+    # A thread's scratch memory has the picks, then a strip of raw columns, then these.
     readings_at: int
     results_at: int
     words_at: int
@@ -69,7 +72,7 @@ class IntegerCall(NamedTuple):
     column_step: int
     n_rows: int
     doubles: int  # 1 if `x` is float64.
-    mode: int  # OUTPUTS in int32, UNITS in float64, or LARGEST.
+    mode: int  # OUTPUTS in int32, UNITS in float64, LARGEST, or FEATURES: int16 codes.
     out: Doubles
     labels: Words
     threshold: int
@@ -79,36 +82,70 @@ class IntegerCall(NamedTuple):
 
 
 @inline
-def _load(call: IntegerCall, start: int, live: int, tile: Address) -> None:
+def _load(call: IntegerCall, tile: Address) -> None:
     p, picks, raw = call.program, recast(tile, np.int64), tile + 4 * ROWS
-    for i in range(ROWS):
-        picks[i] = start + min(i, live - 1)
-        picks[ROWS + i] = min(start + ROWS + i, call.n_rows - 1)
-    down, across, count = call.row_step, call.column_step, p.n_columns
-    if call.doubles:
-        x, doubles = recast(call.x, np.float64), recast(raw, np.float64)
-        tiles.gather(x, down, across, picks, ROWS, count, doubles, ROWS, STRIDE)
-        stages.read(doubles, count, p.readings, tile + p.readings_at)
-    else:
-        singles = recast(raw, np.float32)
-        tiles.gather(call.x, down, across, picks, ROWS, count, singles, ROWS, STRIDE)
-        stages.read(singles, count, p.readings, tile + p.readings_at)
+    down, across = call.row_step, call.column_step
+    ahead = ROWS if p.n_columns <= STRIP else 0  # The processor's prefetcher follows a long row.
+    for first in range(0, p.n_columns, STRIP):
+        count, formats = min(STRIP, p.n_columns - first), p.readings + 3 * first
+        at, readings = first * across, tile + (p.readings_at + first * STRIDE)
+        if call.doubles:
+            x, doubles = recast(call.x, np.float64) + at, recast(raw, np.float64)
+            tiles.gather(x, down, across, picks, ahead, count, doubles, ROWS, STRIDE)
+            stages.read(doubles, count, formats, readings)
+        else:
+            singles = recast(raw, np.float32)
+            tiles.gather(call.x + at, down, across, picks, ahead, count, singles, ROWS, STRIDE)
+            stages.read(singles, count, formats, readings)
 
 
 @inline
-def _forward(p: Program, tile: Address) -> None:
+def _encode(call: IntegerCall, start: int, live: int, tile: Address) -> None:
+    p = call.program
+    results, out = tile + p.results_at, recast(call.out, np.int16) + start * p.n_units
+    for first in range(0, p.n_units, STRIP):
+        count = min(STRIP, p.n_units - first)
+        stages.expand(tile + p.readings_at, p.units + 5 * first, count, p.bits, results)
+        if call.mode == codes.FEATURES:
+            tiles.scatter(results, count, live, STRIDE, out + first, p.n_units)
+        else:
+            words = tile + (p.words_at + first // p.per_word * STRIDE)
+            stages.pack(results, count, p.per_word, words)
+
+
+@inline
+def _load_sums(call: IntegerCall, column: int, stage: Stage, tile: Address) -> None:
+    """In place of a layer's neurons. Those that fill its last block must lie within its table."""
+    picks, raw = recast(tile, np.int64), recast(tile + 4 * ROWS, np.float64)
+    results, shifts = tile + call.program.results_at, call.program.shifts + stage.biases_at
+    for first in range(0, stage.n_given, STRIP):
+        count = min(STRIP, stage.n_given - first)
+        x = recast(call.x, np.float64) + (column + first) * call.column_step
+        tiles.gather(x, call.row_step, call.column_step, picks, 0, count, raw, ROWS, STRIDE)
+        stages.narrow_sums(
+            raw, count, shifts + first, stage.low, stage.high, results + first * STRIDE
+        )
+    padding = stage.n_neurons - stage.n_given
+    tiles.fill(results + stage.n_given * STRIDE, padding, ROWS, STRIDE, stage.low)
+
+
+@inline
+def _forward(call: IntegerCall, tile: Address) -> None:
+    p, column = call.program, 0
     results, words = tile + p.results_at, tile + p.words_at
-    stages.expand(tile + p.readings_at, p.units, p.n_units, p.bits, results)
-    stages.pack(results, p.n_units, p.per_word, words)
     for number in range(p.n_stages):
-        in_at, n_words, out_at, count, weights_at, at, low, high, is_wide, table = p.stages[number]
+        stage = p.stages[number]
+        in_at, n_words, out_at, count, weights_at, at, low, high, is_wide, table, n_given = stage
         x, w, b, shifts = (
             words + in_at * STRIDE,
             p.weights + weights_at,
             p.biases + at,
             p.shifts + at,
         )
-        if is_wide:
+        if n_given:
+            _load_sums(call, column, stage, tile)
+            column += n_given
+        elif is_wide:
             stages.wide_neurons(x, n_words, w, b, shifts, count, low, high, results)
         elif p.per_word == 4:
             stages.byte_neurons(x, n_words, w, b, shifts, count, low, high, results)
@@ -129,13 +166,14 @@ def _store(call: IntegerCall, start: int, live: int, results: Address) -> None:
         stages.largest(results, count, call.threshold)
         for i in range(live):
             recast(call.out, np.int64)[start + i] = call.labels[results[i]]
-    for line in range(count * (call.mode != codes.LARGEST)):
-        own, at = results + line * STRIDE, start * count + line
-        for i in range(live):
-            if call.mode == codes.UNITS:
+    elif call.mode == codes.OUTPUTS:
+        out = recast(call.out, np.int32) + start * count
+        tiles.scatter(results, count, live, STRIDE, out, count)
+    else:
+        for line in range(count):
+            own, at = results + line * STRIDE, start * count + line
+            for i in range(live):
                 call.out[at + i * count] = (own[i] + affine[2 * line]) * affine[2 * line + 1]
-            else:
-                recast(call.out, np.int32)[at + i * count] = own[i]
 
 
 @inline
@@ -147,9 +185,14 @@ def _run_task(call: IntegerCall, phase: int, task: int, thread: int) -> tuple[fl
     stop = min(first + call.split.task_rows, call.n_rows)
     for start in range(first, stop, ROWS):
         live = min(ROWS, stop - start)
-        _load(call, start, live, tile)
-        _forward(call.program, tile)
-        _store(call, start, live, tile + call.program.results_at)
+        for i in range(2 * ROWS):  # These rows, and the next to prefetch.
+            recast(tile, np.int64)[i] = min(start + i, call.n_rows - 1)
+        if not call.program.from_sums:
+            _load(call, tile)
+            _encode(call, start, live, tile)
+        if call.mode != codes.FEATURES:
+            _forward(call, tile)
+            _store(call, start, live, tile + call.program.results_at)
     return 0.0, 0
 
 

@@ -63,21 +63,24 @@ def _add_bytes(g: Emitter, total: Value, x: Value, y: Value) -> Value:
     return g.call(BYTES, x.ir.type, total.ir, *_cut(g, 8, x, y))
 
 
+def reading(g: Emitter, x: Value, offset: Value, gain: Value, bend: Value) -> Value:
+    """Of a number or a vector. Every step is exact in float64."""
+    whole = g.math("floor", (x - offset) * gain + 0.5)
+    plain = Variable(g.at_most(g.at_least(whole, -MOST_READING), MOST_READING))
+    far = abs(plain.value) > bend
+    with g.when(g.any(far) if isinstance(far.ir.type, ir.VectorType) else far):
+        bent = 2 * bend - g.math("floor", bend * bend / abs(plain.value))
+        plain.value = g.select(far, g.math("copysign", bent, plain.value), plain.value)
+    return g.select(x.is_nan(), GAP_READING, plain.value)
+
+
 @routine()
 def read(g: Emitter, raw: Value, columns: Value, readings: Value, out: Value) -> None:
-    """Every step is exact in float64."""
     g = _words(g)
     for column in g.range(columns):
         offset, gain, bend = (g.widen(readings[3 * column + field]) for field in range(3))
         for at in g.range(column * STRIDE + ROWS, g.lanes, column * STRIDE):
-            x = g.widen(g.load(raw + at))
-            whole = g.math("floor", (x - offset) * gain + 0.5)
-            plain = Variable(g.at_most(g.at_least(whole, -MOST_READING), MOST_READING))
-            far = abs(plain.value) > bend
-            with g.when(g.any(far)):
-                bent = 2 * bend - g.math("floor", bend * bend / abs(plain.value))
-                plain.value = g.select(far, g.math("copysign", bent, plain.value), plain.value)
-            g.store(out + at, g.select(x.is_nan(), GAP_READING, plain.value))
+            g.store(out + at, reading(g, g.widen(g.load(raw + at)), offset, gain, bend))
 
 
 @routine()
@@ -115,6 +118,19 @@ def pack(g: Emitter, codes: Value, count: Value, per_word: Value, out: Value) ->
             g.store(out + at, total)
 
 
+def _narrowed(g: Emitter, total: Value, shift: Value, low: Value, high: Value) -> Value:
+    return g.at_most(g.at_least(total >> shift, low), high)
+
+
+@routine()
+def narrow_sums(
+    g: Emitter, sums: Value, count: Value, shifts: Value, low: Value, high: Value, out: Value
+) -> None:
+    """Shift and saturate whole numbers that are given in float64."""
+    for line, at in _across(g, count):
+        g.store(out + at, _narrowed(g, _as(g, g.load(sums + at), I64), shifts[line], low, high))
+
+
 def _neurons(element: ir.Type, n_vectors: int, add: Callable[..., Value]) -> Any:
     def neurons(
         g: Emitter,
@@ -142,7 +158,7 @@ def _neurons(element: ir.Type, n_vectors: int, add: Callable[..., Value]) -> Any
                     for i, j in cells:
                         sums[i, j].value = add(g, sums[i, j].value, codes[j], _as(g, own[i]))
                 for (i, j), total in sums.items():
-                    result = g.at_most(g.at_least(total.value >> shifts[first + i], low), high)
+                    result = _narrowed(g, total.value, shifts[first + i], low, high)
                     g.store(out + ((first + i) * STRIDE + at + j * g.lanes), result)
 
     neurons.__name__ += f"_{element}{add.__name__}"

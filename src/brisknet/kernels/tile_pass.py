@@ -74,7 +74,8 @@ def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: A
         table = plan.units + member.first_unit * _UNIT_SIZE
         units = tile + plan.layers[member.first_layer].in_at
         inputs.expand(tile, table, member.n_units, units, width, stride)
-    for number in range(member.first_layer, member.stop_layer):
+    stop = job.choice if job.mode == codes.FEATURES else member.stop_layer
+    for number in range(member.first_layer, stop):
         n_in, n_out, activation, weights_at, in_at, out_at = plan.layers[number]
         w, x, y = job.weights + weights_at, tile + in_at, tile + out_at
         tiles.fill(x + n_in * stride, 1, width, stride, 1.0)  # The input that biases multiply.
@@ -139,9 +140,9 @@ def store(
 ) -> bool:
     """Write the rows' results, and return whether one of them overflowed."""
     result, lines, stride = tile + plan.targets_at, plan.n_outputs, plan.stride
-    if job.mode == codes.SCALED:
+    if job.mode == codes.SCALED or not plan.n_members:
         result, lines = tile, plan.n_columns
-    elif job.mode == codes.FEATURES:
+    if job.mode == codes.FEATURES:
         result, lines = tile + plan.layers[job.choice].in_at, plan.layers[job.choice].n_in
     elif job.mode == codes.SLOPES:
         result, lines = tile + plan.spare_at, plan.n_columns
@@ -166,7 +167,7 @@ def store(
         tiles.scatter_in_units(result, lines, live, stride, out, job.settings)
     else:
         outputs.link(result, lines, width, stride, job.loss)
-        tiles.scatter(result, lines, live, stride, job.out + start * lines)
+        tiles.scatter(result, lines, live, stride, job.out + start * lines, lines)
     return fault
 
 
@@ -198,7 +199,7 @@ def run_tile(
             loss = outputs.loss_and_deltas(top, targets, weights, lines, width, stride, job.loss)
         elif job.mode == codes.SLOPES:
             tiles.fill(targets + job.choice * stride, 1, width, stride, share)
-        else:
+        elif job.mode != codes.FEATURES:
             tiles.add_scaled(targets, top, lines, width, stride, share)
         if goes_back(job):
             backward(plan, job, member, live, width, tile, gradient)

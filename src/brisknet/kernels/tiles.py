@@ -139,24 +139,30 @@ def pack(
                 line[column] = numbers[column * column_step]
 
 
-@routine()
-def flip(
+def _flip(
     g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, out: Value, out_row: Value
 ) -> None:
     """Transpose lines of a tile, in whole squares, so that each row of data is contiguous."""
-    for line in g.range(lines, g.lanes):
-        for at in g.range(width, g.lanes):
+    for at in g.range(width, g.lanes):
+        for line in g.range(lines, g.lanes):
             square = [g.load(tile + ((line + i) * stride + at)) for i in range(g.lanes)]
             for i, row in enumerate(transpose(g, square)):
                 g.store(out + ((at + i) * out_row + line), row)
 
 
+flip = routine()(_flip)
+
+
 @routine()
-def scatter(g: Emitter, tile: Value, lines: Value, live: Value, stride: Value, out: Value) -> None:
-    """Write the live rows to `out` (live, lines), in its own number type."""
+def scatter(
+    g: Emitter, tile: Value, lines: Value, live: Value, stride: Value, out: Value, out_row: Value
+) -> None:
+    """Write the live rows to `out`, in its own number type: whole squares, then their margins."""
+    whole_lines, whole_rows = (count // g.lanes * g.lanes for count in (lines, live))
+    _flip(g, tile, whole_lines, whole_rows, stride, out, out_row)
     for line in g.range(lines):
-        for row in g.range(live):
-            out[row * lines + line] = tile[line * stride + row]
+        for row in g.range(live, start=g.select(line < whole_lines, whole_rows, 0)):
+            out[row * out_row + line] = tile[line * stride + row]
 
 
 @routine()

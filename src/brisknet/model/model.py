@@ -13,10 +13,10 @@ from brisknet.core.network import Network
 from brisknet.model import readout
 from brisknet.model.columns import Column
 from brisknet.model.decoding import Decoding
-from brisknet.model.encoding import Encoding, unscaled
+from brisknet.model.encoding import Encoding
 from brisknet.model.intake import pieces
 from brisknet.model.landmarks import Landmarks, remoteness
-from brisknet.model.table import is_sparse
+from brisknet.model.table import Table, is_sparse
 
 if TYPE_CHECKING:
     from brisknet.core.predictor import Predictor
@@ -79,6 +79,8 @@ class Model:
 
     def on_slots(self) -> Model:
         """The same model for rows that `encoding.slots` has read already."""
+        if self.encoding.is_plain:
+            return self
         columns = tuple(Column(column.name) for column in self.encoding.slot_columns)
         return replace(self, encoding=replace(self.encoding, columns=columns, missing=()))
 
@@ -110,12 +112,15 @@ class Model:
         ]
         return np.stack(parts, axis=1) if len(parts) > 1 else parts[0][:, None]
 
-    def _apply(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray:
+    def _are_slots(self, X: Any) -> bool:
         plain = type(X) is np.ndarray and X.shape[1:] == self._plain_shape
-        plain = plain and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64)
-        if plain and len(X) <= _PLAIN_ROWS:
+        return plain and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64)
+
+    def _apply(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray:
+        if (plain := self._are_slots(X)) and len(X) <= _PLAIN_ROWS:
             return self._run(step, X, n_jobs)
-        if is_sparse(X) and (found := self._from_filled_cells(step, X, n_jobs)) is not None:
+        cells = X.data if isinstance(X, Table) and X.names is None else X
+        if is_sparse(cells) and (found := self._from_filled_cells(step, cells, n_jobs)) is not None:
             return found
         size = max(_PLAIN_ROWS // self.decoding.n_outputs, 256) if plain else None
         return self._by_pieces(lambda slots: self._run(step, slots, n_jobs), X, size)
@@ -123,20 +128,19 @@ class Model:
     def _from_filled_cells(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray | None:
         from brisknet.core import sparse
 
-        applies = type(self) is Model and self.encoding.is_plain and step != self._slopes
-        if not (applies and X.ndim == 2 and sparse.suits(self.networks, X := X.tocsr())):
+        applies = self.encoding.is_plain and step != self._slopes and X.ndim == 2
+        if not (applies and sparse.suits(X := X.tocsr(), len(self.encoding.columns))):
             return None
-        (start, rest), parts = self._sparse, []
-        size = max(_PLAIN_ROWS * 4 // start.width, 256)
-        for at in range(0, X.shape[0], size):
-            hidden = start.outputs(X[at : at + size] if X.shape[0] > size else X, n_jobs)
-            hidden = hidden.astype(_FLOAT32) if X.dtype == _FLOAT32 else hidden
-            parts.append(rest._run(step, hidden, n_jobs))
-        return np.concatenate(parts)
+        if (start := self._sparse) is None:
+            return None
+        rest = start.predictors[X.dtype != _FLOAT32]
+        return np.concatenate([step(rest, rows, n_jobs) for rows in start.outputs(X, n_jobs)])
 
     def _by_pieces(
         self, function: Callable[[np.ndarray], np.ndarray], X: Any, size: int | None = None
     ) -> np.ndarray:
+        if self._are_slots(X) and len(X) <= (size or _PLAIN_ROWS):
+            return function(X)
         n_rows, tables = pieces(X, self.encoding.names, size)
         first = function(self.encoding.slots(next(tables)))
         if len(first) == n_rows:
@@ -170,11 +174,11 @@ class Model:
         return self._predictor(_FLOAT64)
 
     @cached_property
-    def _sparse(self) -> tuple[SparseStart, Model]:
-        from brisknet.core.sparse import SparseStart
+    def _sparse(self) -> SparseStart | None:
+        """A subclass has its own way to predict."""
+        from brisknet.core.sparse import float_start
 
-        start = SparseStart(self.networks, self.encoding.scaling)
-        return start, Model(unscaled(start.width), tuple(start.rest), self.decoding)
+        return float_start(self.networks, self.encoding.scaling) if type(self) is Model else None
 
     @cached_property
     def _of_landmarks(self) -> Model:

@@ -93,10 +93,8 @@ def write(
     from brisknet.exporting.fpga import bench
 
     name, network = identifier(path), model.integers
-    design, codes = (
-        Design.of(network, multipliers, tables),
-        probe_codes(network, model.encode(probe_rows(model, 200))),
-    )
+    design = Design.of(network, multipliers, tables)
+    codes = probe_codes(network, network.inputs.codes(model.encoding.slots(probe_rows(model, 200))))
     verilog, files = verilog_of(design, name), bench.bench_files(design, name, codes)
     checked = _check(design, name, verilog, files, codes) if check else None
     ports = _PORTS.format(
