@@ -35,7 +35,7 @@ class IntegerLayer(NamedTuple):
         return int((np.abs(self.biases) + (sizes << (bits - 1))).max()).bit_length() + 1
 
     def outputs(self, codes: np.ndarray) -> np.ndarray:
-        sums = codes.astype(float) @ self.weights.T.astype(float)  # Exact: they are below 2^53.
+        sums = np.asarray(codes, float) @ self.weights.T.astype(float)  # Exact: below 2^53.
         results = np.clip((sums.astype(np.int64) + self.biases) >> self.shifts, self.low, self.high)
         return results if self.table is None else self.table[results - self.low]
 

@@ -35,7 +35,8 @@ def _extreme_rows(model: Model, slots: np.ndarray) -> np.ndarray:
             if layer.activation in _UNBOUNDED:
                 values = predictor.features(slots, None, number)
                 chosen.append(_furthest(values, values.max(axis=0)))
-                chosen += [_furthest(values, values.min(axis=0))] * (layer.activation != "relu")
+                if layer.activation != "relu":
+                    chosen.append(_furthest(values, values.min(axis=0)))
     return slots[np.unique(np.concatenate(chosen))]
 
 

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brisknet.checks import is_count
+from brisknet.core.integer_predictor import input_codes
 from brisknet.core.integers import BITS, IntegerLayer, IntegerNetwork
 from brisknet.core.network import Network
 from brisknet.core.predictor import Predictor
 from brisknet.fixed.calibration import Calibration, calibration
 from brisknet.fixed.inputs import input_formats, united_units
+from brisknet.fixed.loss import measured_loss
 from brisknet.fixed.model import FixedModel
 from brisknet.kernels.integer_pass import tanh_table
 from brisknet.model.decoding import Decoding
@@ -144,7 +146,7 @@ def _network(model: Model, rows: Calibration, bits: int) -> IntegerNetwork:
     slots = rows.telling
     stage = Network((slots.shape[1], 1), units=units, init="zeros", dtype="float64")
     values = Predictor([stage], stage.dtype, model.encoding.scaling).features(slots, None, 0)
-    codes, count = inputs.codes(slots), len(model.networks)
+    codes, count = input_codes(inputs, slots).astype(float), len(model.networks)
     chains = [_chain(*pair, count == 1) for pair in zip(model.networks, places, strict=True)]
     widths = [len(chain[0].matrix) for chain in chains]
     signals = [_Signal((), values[:, :n], codes[:, :n], worth[:n]) for n in widths]
@@ -170,20 +172,9 @@ def quantized(model: Model, X: Any, bits: int) -> FixedModel:
     if any(network.has_centres for network in model.networks):
         raise ValueError("Fixed point is for MLPs. An RBF model exports as ONNX or as float C.")
     rows, plain = calibration(model, X), model.on_slots()
-    slots, network = rows.judged, _network(model, rows, int(bits))
-    floats = plain.predict(slots).reshape(len(slots), -1)
+    network = _network(model, rows, int(bits))
     fixed = FixedModel(plain.encoding, (), model.decoding, integers=network, loss={})
-    found = fixed.predict(slots).reshape(floats.shape)
-    if model.decoding.task == "regression":
-        errors = np.abs(found - floats) / np.where(
-            np.ptp(floats, axis=0), floats.std(axis=0), network.scales
-        )
-        loss = {"rms": np.sqrt(np.square(errors).mean(axis=0)).max(), "worst": errors.max()}
-    else:
-        some = slots[:: len(slots) * network.n_outputs // 1_000_000 + 1]
-        gaps = np.abs(fixed.predict_proba(some) - plain.predict_proba(some))
-        loss = {"labels": np.mean(found != floats), "worst": gaps.max()}
-    loss = {"rows": len(slots)} | {name: float(value) for name, value in loss.items()}
+    loss = measured_loss(fixed, plain, rows.judged)
     if (lost := loss.get("rms", loss.get("labels", 0))) > _HEAVY_LOSS:
         message = f"At {bits} bits the model is {lost:.0%} off. Use more bits, or remove outliers."
         warnings.warn(message, UserWarning, stacklevel=3)
