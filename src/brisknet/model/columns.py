@@ -69,12 +69,21 @@ class Column:
         loose = {loosely(v): i for i, v in enumerate(self.levels) if spellings[loosely(v)] == 1}
         return loose | {level: i for i, level in enumerate(self.levels)}
 
+    @cached_property
+    def _codes_of_times(self) -> dict[float, int]:
+        """Levels such as Jan-24, which a reader may have turned into dates."""
+        pairs = {(t, i) for i, v in enumerate(self.levels) for t in dates.readings(v).values()}
+        counts = Counter(time for time, _ in pairs)
+        return {time: code for time, code in pairs if counts[time] == 1}
+
     def _code(self, value: Any, missing: Collection[str]) -> float:
         if (name := name_of(value)) in self._codes:
             return self._codes[name]
         if not name or name in missing or (missing and name_of(number_of(name)) in missing):
             return np.nan
         other = np.nan if is_gap_word(name) else len(self.levels)
+        if not isinstance(value, str) and (times := dates.readings(value)):
+            other = self._codes_of_times.get(times["dmy"], other)
         return self._codes.get(loosely(name), other) if self.levels else other
 
     def _seconds(self, cells: Cells, missing: Collection[str]) -> np.ndarray:
@@ -82,14 +91,16 @@ class Column:
             if cells.dtype.kind == "M":
                 return dates.seconds_of(cells)
             cells = as_words(cells)
-        times, gaps = times_of(cells, missing)
+        times, gaps = _times(cells, missing)
         if self.date_order:
             times = times[:, [dates.ORDERS.index(self.date_order)]]
         early, late = np.fmin.reduce(times, axis=1), np.fmax.reduce(times, axis=1)
         if (faults := (early != late) & ~gaps).any():
             is_unclear = late[first := faults.argmax()] > early[first]
             expected = "an unambiguous date like 2024-01-31" if is_unclear else "a date"
-            raise self._misfit(cells.values[first], expected)
+            if (number := number_of(value := cells.values[first])) and 0 < number < 100_000:
+                expected += ". If it is a spreadsheet's serial number, format the cells as dates"
+            raise self._misfit(value, expected)
         return cells.spread(early)
 
     def _misfit(self, value: Any, expected: str) -> ValueError:
@@ -125,6 +136,12 @@ def numbers_of(cells: Words, missing: Collection[str]) -> tuple[np.ndarray, np.n
 
 
 def times_of(cells: Words, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For a column of unknown kind, in which versions such as 1.2.10 must not pass for dates."""
+    times, gaps = _times(cells, missing)
+    return np.full_like(times, np.nan) if dates.are_lookalikes(cells.values) else times, gaps
+
+
+def _times(cells: Words, missing: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
     """(values, orders) in seconds, with NaN for no date; and which values are gaps."""
     gaps = np.isnan(numbers_of(cells, missing)[0])
     return np.where(gaps[:, None], np.nan, cells.mapped(dates.both_readings).reshape(-1, 2)), gaps

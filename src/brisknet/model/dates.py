@@ -27,6 +27,11 @@ _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(st|nd|
 _COMPACT = re.compile(r"^(\d\d)([a-z]{3})(\d{4}):?")  # As SAS and Stata write 05mar2024.
 _YEAR_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[012])")
 _SHORT = re.compile(r" *(\d\d?)[-/.](\d\d?)[-/.](\d\d)\b")
+_MONTH_YEAR = re.compile(r"([a-z]{3,9})\.?(?:[-/ ]|,? ?'|, )(\d\d|(?:19|20)\d\d)")
+_THREE_NUMBERS = re.compile(r"(\d+)[-.](\d+)[-.](\d+)")
+_MAY_BE_DATE = re.compile(
+    rf"(?i)\s*(\d|mon|tue|wed|thu|fri|sat|sun|{'|'.join(name[:3] for name in _MONTHS.split())})"
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -35,15 +40,14 @@ def _utc(moment: datetime) -> float:
 
 
 @lru_cache(1 << 16)
-def _midnight(first: str, mark: str, second: str, third: str, order: str) -> float | None:
+def _midnight(first: str, second: str, third: str, order: str) -> float | None:
     if len(first) == 4 and first.isdigit():
         year, month, day = first, second, third
     elif first in _MONTH or (order == "mdy" and second not in _MONTH):
         month, day, year = first, second, third
     else:
         day, month, year = first, second, third
-    # But "1.2.10" is a version.
-    if len(year) == 2 and (mark == "/" or month in _MONTH or len(day) == len(month) == 2):
+    if len(year) == 2:
         year = ("20" if year < "69" else "19") + year
     with suppress(ValueError):
         day_start = datetime(int(year), _MONTH.get(month) or int(month), int(day))
@@ -51,19 +55,25 @@ def _midnight(first: str, mark: str, second: str, third: str, order: str) -> flo
     return None
 
 
+def _month_and_year(text: str) -> tuple[str, str] | None:
+    match = _MONTH_YEAR.fullmatch(text.strip().casefold())
+    return (match[1], match[2]) if match and match[1] in _MONTH else None
+
+
 def _spelled(text: str) -> dict[str, float]:
+    text = "1 " + " ".join(pair) if (pair := _month_and_year(text)) else text
     if not (match := _SPELLED.fullmatch(text := " ".join(text.casefold().split()))):
         text = _COMPACT.sub(r"\1 \2 \3 ", _ORNAMENTS.sub("", text)).strip()
         if not (match := _SPELLED.fullmatch(text)):
             return {}
-    first, mark, second, third, hour, minute, seconds, half, zone, zone_minutes = match.groups()
+    first, _, second, third, hour, minute, seconds, half, zone, zone_minutes = match.groups()
     hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
     if hours > 23 or int(minute or 0) > 59:
         return {}
     clock = 3600 * hours + 60 * int(minute or 0) + float(seconds or 0)
     if zone:
         clock -= 3600 * int(zone) + 60 * int(zone[0] + zone_minutes)
-    days = ((order, _midnight(first, mark, second, third, order)) for order in ORDERS)
+    days = ((order, _midnight(first, second, third, order)) for order in ORDERS)
     return {order: day + clock for order, day in days if day is not None}
 
 
@@ -80,7 +90,7 @@ def readings(value: Any) -> dict[str, float]:
     """The value's time under each order of day and month that gives it one."""
     if not isinstance(value, str):
         return dict.fromkeys(ORDERS, time) if (time := _of_object(value)) is not None else {}
-    if len(value) > 60:
+    if len(value) > 60 or not _MAY_BE_DATE.match(value):
         return {}
     text = value.strip().removesuffix(" UTC")
     text += "-01" if _YEAR_MONTH.fullmatch(text) else ""
@@ -90,14 +100,45 @@ def readings(value: Any) -> dict[str, float]:
     return _spelled(text)
 
 
+def _are_versions(texts: Sequence[str]) -> bool:
+    """Unlike 1.2.24 among dates, 1.2.10 is beside 1.2.9, or its last field varies the most."""
+    fields = [match.groups() for match in map(_THREE_NUMBERS.fullmatch, texts) if match]
+    if not any(len(c) == 2 and len(a) + len(b) < 4 for a, b, c in fields):
+        return False
+    firsts, seconds, lasts = ({*map(int, own)} for own in zip(*fields, strict=True))
+    if 0 in firsts | seconds or any(len(last) == 1 for *_, last in fields):
+        return True
+    are_years = len(lasts) < max(len(firsts), len(seconds)) and np.ptp([*lasts]) < 2 * len(lasts)
+    return not (are_years or max(firsts) > 12 or len(firsts) > 6)
+
+
+def _are_days_of_months(texts: Sequence[str]) -> bool:
+    """Jan-24 is a month of 2024 if the numbers are a run of years, each with several months."""
+    pairs = [*filter(None, map(_month_and_year, texts))]
+    months, numbers = {_MONTH[month] for month, _ in pairs}, {int(n) for _, n in pairs}
+    if not numbers or min(numbers) < 1 or max(numbers) > 31:
+        return False
+    is_run = max(numbers) - min(numbers) < len(numbers)
+    return not is_run or (len(numbers) > len(months) and (len(months) < 12 or max(numbers) > 27))
+
+
+def are_lookalikes(values: Sequence[Any]) -> bool:
+    """Whether a column's values are something else, though each alone may read as a date."""
+    texts = [value.strip() for value in values if isinstance(value, str) and len(value) < 20]
+    return _are_versions(texts) or _are_days_of_months(texts)
+
+
 def doubt_of_years(values: Sequence[Any], has_order: bool) -> str | None:
     """What is unclear in a column's dates, if their years have two digits."""
-    found = [_SHORT.match(value) for value in values if isinstance(value, str)]
-    if not (fields := [[*map(int, match.groups())] for match in found if match]):
+    texts = [value for value in values if isinstance(value, str)]
+    fields = [[*map(int, match.groups())] for match in map(_SHORT.match, texts) if match]
+    years = {last for *_, last in fields}
+    years |= {int(pair[1]) for pair in map(_month_and_year, texts) if pair}
+    if years & {*range(60, 69)} and years & {*range(69, 78)}:
+        return "in which century they lie"
+    if not fields:
         return None
     firsts, seconds, lasts = map(set, zip(*fields, strict=True))
-    if lasts & {*range(60, 69)} and lasts & {*range(69, 78)}:
-        return "in which century they lie"
     may_lead = max(seconds) <= 12 and 0 < min(lasts) <= max(lasts) <= 31 and not has_order
     return "whether the year comes first" if may_lead and len(lasts) > len(firsts) else None
 
