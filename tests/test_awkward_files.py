@@ -2,6 +2,7 @@
 
 import io
 import uuid
+import warnings
 from datetime import datetime
 from pathlib import Path
 
@@ -161,3 +162,98 @@ def test_a_missing_code_with_a_decimal_comma():
 def test_targets_positions_are_not_taken_for_a_header(run):
     write("a,2,3", lambda n: f"{'ab'[n % 2]},{n * 0.3},{n * 0.7}")
     assert "61 rows" in run("train", "t.csv", "--target", 2, "--target", 3, *QUICK).out
+
+
+def trained(run, *options, names=True):
+    """On two columns of words. A model that was fitted on an array has no names."""
+    frame = pd.DataFrame({"c": ["red", "blue", "grey"] * 20, "s": ["big", "small"] * 30})
+    X = frame if names else frame.to_numpy()
+    bn.save(bn.MLPRegressor(4, max_iter=9).fit(X, np.arange(60) % 6), "m")
+
+    def predict(text, *more, status=0):
+        Path("p.csv").write_text(text)
+        return run("predict", "m", "p.csv", *options, *more, status=status)
+
+    return predict
+
+
+@pytest.mark.parametrize("names", [True, False])
+@pytest.mark.parametrize("rows", ["Red,big\nblue,small\n", "red,huge\n" + "blue,small\n" * 9])
+def test_a_first_row_of_the_model_s_levels_is_predicted(names, rows, run):
+    predict = trained(run, names=names)
+    assert predict(rows).out == predict("c,s\n" + rows).out
+    assert len(predict(rows).out.split()) == rows.count("\n") + 1
+
+
+def test_a_first_row_of_unknown_words_is_never_lost_silently(run):
+    rows = "pink,huge\n" + "blue,small\n" * 9
+    assert "see --no-header" in trained(run)(rows, status=1).err
+    assert "'pink', 'huge', is taken as its header" in trained(run, names=False)(rows).err
+    with pytest.warns(UserWarning, match="'red', 'big', is taken as its header"):
+        table_of("red,big\nblue,small\n")
+    with warnings.catch_warnings(action="error"):
+        assert [*table_of("c,s\n" + "red,big\nblue,small\n" * 9)] == ["c", "s"]
+
+
+def test_only_the_columns_in_use_need_names_of_their_own(run):
+    predict, text = trained(run), "note,c,note,s\nx,red,y,big\n"
+    assert predict(text).out == predict("c,s\nred,big\n").out
+    assert "more than one column named 'note'" in predict(text, "--keep", "note", status=1).err
+    assert "more than one column named 'c'" in predict("c,s,c\nred,big,blue\n", status=1).err
+    write("n,x,n,y", lambda n: f"a,{n % 7},b,{n % 2}")
+    assert "more than one column named 'n'" in run("train", "t.csv", *QUICK, status=1).err
+    run("train", "t.csv", "--drop", "n", *QUICK)
+    assert "60 rows" in run("evaluate", "t.brisk", "t.csv").out
+    with pytest.raises(ValueError, match="more than one column named 'n'"):
+        bn.read_table("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        ("1.2.24|15.2.24|10.10.24", datetime(2024, 2, 1)),
+        ("1-2-24|1-15-24|3-4-24", datetime(2024, 1, 2)),
+        ("1.2.24 8:30|13.2.24 9:00", datetime(2024, 2, 1, 8, 30)),
+        ("Jan-24|Feb-24|Dec-23", datetime(2024, 1, 1)),
+        ("Sept. 2024|March 2019", datetime(2024, 9, 1)),
+        ("MAR '99|Dec 00", datetime(1999, 3, 1)),
+        ("1.2.10|1.2.9|13.4.11", "1.2.10"),
+        ("3.9.18|3.10.13|3.11.10|3.12.10", "3.9.18"),
+        ("Jan-24|Jan-25|Jan-26", "Jan-24"),
+        ("Jan-01|Jan-15|Feb-01|Feb-15|Mar-01", "Jan-01"),
+        ("Lot-24|Lot-25", "Lot-24"),
+    ],
+)
+def test_short_dates_and_their_lookalikes(cells, first):
+    assert table_of("d,y\n" + cells.replace("|", ",1\n") + ",2\n")["d"][0] == first
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [("1.2.24|1.3.24|1.4.24", "day or the month"), ("Dec-68|Jan-69", "in which century")],
+)
+def test_short_dates_that_are_unclear(cells, cause):
+    with pytest.raises(ValueError, match=cause):
+        table_of("d,y\n" + cells.replace("|", ",1\n") + ",2\n")
+
+
+def test_a_model_of_dates_reads_a_short_one_but_no_serial_number(run):
+    write("d,x,y", lambda n: f"{n % 28 + 1}.{n % 12 + 1}.24,{n % 3},{n * 0.3}")
+    run("train", "t.csv", *QUICK)
+
+    def predict(cell, status=0):
+        write("d,x", lambda n: f"{cell},1", 1, "p.csv")
+        return run("predict", "t.brisk", "p.csv", status=status)
+
+    assert predict("1.2.24").out == predict("Feb-24").out == predict("2024-02-01").out
+    for serial in ("45323", "45323.5"):
+        assert "serial number, format the cells as dates" in predict(serial, 1).err
+    pd.DataFrame({"d": [datetime(2024, 2, 1), 45323], "x": 1}).to_excel("p.xlsx", index=False)
+    assert "serial number" in run("predict", "t.brisk", "p.xlsx", status=1).err
+
+
+def test_levels_that_the_reader_turns_into_dates_are_still_known():
+    frame = pd.DataFrame({"d": pd.Categorical(["Jan-24", "Feb-24"] * 9), "x": 1})
+    model = bn.MLPRegressor(4, max_iter=9).fit(frame, np.arange(18) % 2)
+    frame.to_csv("t", index=False)
+    assert model.predict(bn.read_table("t")).tolist() == model.predict(frame).tolist()

@@ -31,7 +31,8 @@ class Application:
             model = model.with_threshold(self.threshold)
         encoding = replace(model.encoding, missing=(*model.encoding.missing, *self.missing))
         model = gpu.placed(replace(model, encoding=encoding), self.device)
-        options = replace(self.options, usual_decimal=encoding.file_decimal)
+        levels = frozenset(fold(level) for column in encoding.columns for level in column.levels)
+        options = replace(self.options, usual_decimal=encoding.file_decimal, levels=levels)
         file = open_table(self.path, options, encoding.names or (), whole)
         units = {fold(name): unit for name, unit in encoding.file_units}
         file.units = {name: units[fold(name)] for name in file.names if fold(name) in units}

@@ -159,7 +159,7 @@ def read(
     except csv.Error as error:
         raise ValueError(f"One of the first lines of {path} {_cause(error)}.") from None
     check_width(path, split.width)
-    heading = read_heading(split.rows, split.width, known, options.header)
+    heading = read_heading(split.rows, split.width, known, options)
     skipped = [0, *split.ends][min(heading.title_rows + heading.has_header, len(split.ends))]
     if len(heading.names) == split.width - 1 and _has_row_names(split, heading, lines[skipped:]):
         heading = heading._replace(names=["", *heading.names], has_row_names=True)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brisknet.files.options import ReadOptions
 from brisknet.files.spelling import is_number
 from brisknet.model import dates
 from brisknet.model.cells import is_gap_word, number_of
@@ -22,6 +23,7 @@ class Heading(NamedTuple):
     has_header: bool = True
     title_rows: int = 0  # Blank ones included.
     has_row_names: bool = False  # The header lacks a cell for them.
+    is_guess: bool = False  # Nothing shows that the header is not a row of words like the others.
 
 
 class RawTable(NamedTuple):
@@ -43,8 +45,9 @@ def check_width(path: str, width: int) -> None:
         raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
-def read_heading(rows: Rows, width: int, known: Collection[str], header: bool | None) -> Heading:
-    """`known` are column names that the caller expects, and `header` is the user's word."""
+def read_heading(rows: Rows, width: int, known: Collection[str], options: ReadOptions) -> Heading:
+    """`known` are column names that the caller expects."""
+    header = options.header
     known = [name for name in known if not (name.isdecimal() and int(name) <= width)]  # Positions.
     if header is not False and (start := _plain_header(rows, width, known)) is not None:
         return Heading(_names(rows[start], rows[:start]), True, start)
@@ -55,8 +58,8 @@ def read_heading(rows: Rows, width: int, known: Collection[str], header: bool | 
     )
     for start in (titles, first) if header is not False else ():
         table = [row for row in rows[start:] if filled(row)] or [[]]
-        if header or _is_header(table, known):
-            return Heading(_names(table[0], rows[:start]), True, start)
+        if (answer := header or _is_header(table, known, options.levels)) is not False:
+            return Heading(_names(table[0], rows[:start]), True, start, is_guess=answer is None)
     return Heading([""] * width, False, first)
 
 
@@ -121,8 +124,12 @@ def _are_values(columns: Rows) -> bool:
     return any(cells and sum(map(_is_value, cells)) > 0.8 * len(cells) for cells in columns)
 
 
-def _is_header(rows: Rows, known: Collection[str]) -> bool:
-    """Whether the first row names the columns."""
+def _are_categories(cells: Sequence[str]) -> bool:
+    return 4 * len({*cells}) <= len(cells)
+
+
+def _is_header(rows: Rows, known: Collection[str], levels: Collection[str] | None) -> bool | None:
+    """Whether the first row names the columns. None is for words that could be either."""
     first = [cell.strip() for cell in rows[0][:1000]]
     words = [i for i, cell in enumerate(first) if not is_gap_word(cell) and not _is_value(cell)]
     if {fold(cell) for cell in rows[0] if not is_number(cell)} & set(map(fold, known)):
@@ -135,12 +142,14 @@ def _is_header(rows: Rows, known: Collection[str]) -> bool:
         return True
     if not words or any(first[i] in cells for i, cells in zip(words, below, strict=True)):
         return False
+    if levels and 2 * sum(fold(first[i]) in levels for i in words) >= len(words):
+        return False
     # Words that no later row repeats: names, unless they are identifiers beside numbers.
     if not (values := [*filter(_is_value, first)]):
-        return True
+        return (levels is None and any(map(_are_categories, filter(None, below)))) or None
     are_years = all(re.fullmatch(r"(19|20)\d\d", value) for value in values)
     steps = np.diff([number_of(value.replace(",", ".")) or 0 for value in values])
     if are_years and len(steps) and (steps == 1).all() and len(values) + 1 == len(first):
         return True
     is_scale = are_years or (len(steps) > 1 and not ((steps > 0).any() and (steps < 0).any()))
-    return is_scale and not known and any(4 * len({*own}) <= len(own) for own in below)
+    return is_scale and not known and any(map(_are_categories, below))

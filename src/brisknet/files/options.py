@@ -11,6 +11,7 @@ class ReadOptions:
     header: bool | None = None
     decimal: str | None = None
     usual_decimal: str | None = None  # That of the training file, for one that shows none.
+    levels: frozenset[str] | None = None  # A model's, folded. A row of them is no header.
 
     def __post_init__(self) -> None:
         if (mark := self.separator) is not None and (

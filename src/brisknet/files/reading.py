@@ -88,16 +88,22 @@ class TableFile:
     def __init__(self, path: str, options: ReadOptions, known: Collection[str] = ()) -> None:
         self.path, self.decimal, self.usual = path, options.decimal, options.usual_decimal
         self._raw = _open(path, options, known)
-        names, self.has_header, self.skipped, self.has_row_names = self._raw.heading
+        names, self.has_header, self.skipped, self.has_row_names, is_guess = self._raw.heading
         self.sheet, self._commas = self._raw.sheet, self._raw.separator == ","
         self._has_been_read = False
         self.units: dict[str, str] = {}  # Those that end columns' cells, or that should.
         self.names = [name or f"column{n}" for n, name in enumerate(names, 1)]
         self.empty_rows, self.has_totals, self._assumed_points = 0, False, False
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise ValueError(f"{path} has more than one column named {listed(repeated)}.")
+        self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
         if not names:
             raise ValueError(f"{path} has no columns.")
+        # Names that the caller needs, and does not find, are an error anyway.
+        if is_guess and all(map(str.isdecimal, known)):
+            warnings.warn(
+                f"The first row of {path}, {listed(names, 3)}, is taken as its header. If it is a "
+                "row of data, give --no-header.",
+                stacklevel=3,
+            )
 
     def pieces(self) -> Iterator[Piece]:
         """None is empty. With one column, an empty line among the rows is a row with a gap."""
@@ -120,6 +126,8 @@ class TableFile:
 
     def columns(self, names: Sequence[str], piece: Piece | None = None) -> dict[str, Arrow]:
         """As the file has them."""
+        if repeated := [name for name in dict.fromkeys(names) if name in self._repeated]:
+            raise ValueError(f"{self.path} has more than one column named {listed(repeated)}.")
         every = dict(zip(self.names, piece or self.whole, strict=True))
         return {name: every[name] for name in names}
 

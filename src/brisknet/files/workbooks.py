@@ -72,7 +72,7 @@ def read(path: str, content: bytes, options: ReadOptions, known: Collection[str]
         raise ValueError(f"Cannot read {path} as a workbook: {str(error).rstrip('.')}.") from None
     check_width(path, width := len(rows[0]))
     head = [[*map(_text, row)] for row in rows[:HEAD_ROWS]]
-    heading = read_heading(head, width, known, options.header)
+    heading = read_heading(head, width, known, options)
     body = rows[heading.title_rows + heading.has_header :]
     pieces = [[*map(_column, zip(*body, strict=True))]] if body else []
     was_chosen = options.sheet is None and len(book.sheet_names) > 1
