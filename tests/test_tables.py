@@ -16,7 +16,7 @@ from conftest import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import brisknet as bn
-from brisknet.files import streams
+from brisknet.files import delimited, streams
 
 QUICK = ("--quick", "--max-iter", 5, "--hidden", 4, "--test-fraction", 0)
 BIRDS = pd.read_csv(EXAMPLES / "penguins.csv").replace({"Dream": "Île des Rêves"})
@@ -287,3 +287,66 @@ def test_a_late_fault_leaves_no_output_and_a_late_mark_no_wrong_rows(run, monkey
         assert not Path("out").exists()
     Path("t").write_text("a,b\n1,-9\n1,\n")
     assert len({*run("predict", "m", "t", "--missing", -9).out.split()}) == 2
+
+
+@pytest.mark.parametrize("block", [1 << 23, 3000])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "NA;7",
+        "nan;7",
+        "2,5;7,5",
+        "2,5;0x1F",
+        "2,5;12345678901234567890",
+        "2,5;3000000000",
+        "2,5;",
+        "oops;7",
+        "1.200,5;7",
+        ";",
+        "Total;7",
+    ],
+)
+def test_a_late_surprise_among_numbers_is_read_as_if_all_were_text(last, block, monkeypatch):
+    def result():
+        try:
+            return table_of(content)
+        except ValueError as error:
+            return str(error)
+
+    content = "x;n\n" + "".join(f"{n},25;{n}\n" for n in range(900)) + last
+    monkeypatch.setattr(streams, "BLOCK", block)
+    found = result()
+    monkeypatch.setattr(delimited, "bare_marks", lambda *_: {})
+    assert found == result()
+
+
+def test_parsed_numbers_still_show_the_decimal_mark():
+    assert table_of("a;b\n0,5;1.250\n1,25;980\n")["b"].to_pylist() == [1250, 980]
+    assert table_of('a,b\n0.5,"1,250"\n2.0,980\n')["b"].to_pylist() == [1250, 980]
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        table_of("a;b;c\n12,278;0.89;7,0\n62,827;1.4;0,5\n")
+
+
+def test_predict_keeps_the_spelling_of_an_input(run):
+    bn.save(bn.MLPRegressor(2, max_iter=2).fit(pd.DataFrame({"a": [1, 2], "b": 3}), [1, 2]), "m")
+    Path("t").write_text("a,b\n0.50,007\n")
+    assert run("predict", "m", "t", "--keep", "a", "--keep", "b").out.endswith(",0.50,007\n")
+
+
+def test_repeated_text_in_parquet_is_text_and_no_category():
+    cells = {"w": ["red", "Red", "red", "NA"], "v": ["a", "b"] * 2, "n": ["1", "2.5", None, "3"]}
+    frame = pd.DataFrame({name: own * 1500 for name, own in cells.items()})
+    found = table_of(frame.to_parquet(row_group_size=2501))
+    assert found == table_of(frame.to_parquet(use_dictionary=False))
+    assert found[-4:].to_pydict() == cells | {"w": ["red"] * 3 + [None], "n": [1, 2.5, None, 3]}
+
+
+@pytest.mark.parametrize("last", ["?,?,?", "nan,a,2024-01-02", "1,'b',?", "% end"])
+def test_plain_rows_of_arff_give_what_any_others_do(last):
+    head = "@relation r\n@attribute x real\n@attribute k {a,b}\n"
+    head += "@attribute d date yyyy-MM-dd\n@data\n"
+    rows = "".join(f"{n / 4},{'ab'[n % 2]},2024-01-{n % 28 + 1:02}\n" for n in range(200))
+    assert table_of(head + rows + last) == table_of(head + "% A comment.\n" + rows + last)
+    for wrong in ("1,c,?", "1,a", "one,a,?"):
+        with pytest.raises(ValueError, match=r"as ARFF.* line 206"):
+            table_of(head + rows + wrong)

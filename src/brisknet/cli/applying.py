@@ -40,9 +40,15 @@ class Application:
 
     @staticmethod
     def reader(
-        model: Model, file: TableFile, truths: Collection[str] = ()
+        model: Model,
+        file: TableFile,
+        truths: Collection[str] = (),
+        kept: Collection[str] | None = None,
     ) -> Callable[[Piece | None], Table]:
-        """Of the model's columns: by name, or by position where the model or the file has none."""
+        """Of the model's columns: by name, or by position where the model or the file has none.
+
+        A caller that reads by pieces names the columns whose spelling must be `kept`.
+        """
         columns, wanted = model.encoding.columns, model.encoding.names
         names = [name for name in file.names if name not in truths]
         if wanted is not None and (file.has_header or len(names) != len(columns)):
@@ -61,6 +67,8 @@ class Application:
             count = counted(len(columns), "column")
             raise ValueError(f"The model takes {count}, but {file.path} has {len(names)}.")
         as_text = {name for name, c in zip(names, columns, strict=True) if c.kind == "category"}
+        if kept is not None:
+            file.expect_numbers({*names} - {*as_text, *kept})
         return lambda piece: Table(file.table(names, as_text, piece).data, wanted)
 
 

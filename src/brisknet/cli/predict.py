@@ -1,6 +1,5 @@
 """`brisknet predict`: a file of any length, a piece at a time."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ from brisknet.cli.models import read_model
 from brisknet.cli.paths import check_output, note_empty_rows
 from brisknet.cli.roles import find_column
 from brisknet.core import threads
-from brisknet.files import writing
+from brisknet.files import streams, writing
 from brisknet.model import arrow
 from brisknet.model.arrow import Arrow
 from brisknet.model.atomic import replacing
@@ -84,7 +83,7 @@ def predict(model_path: Path, use: Application, output: Path | None, extras: Ext
     header, (model, file) = _header(model, extras), use.open(model, whole=False)
     kept = [*dict.fromkeys(find_column(file.names, name) for name in extras.kept)]
     header += [f"{name}_given" if name in header else name for name in kept]
-    read, outside = use.reader(model, file), OutOfRange(model)
+    read, outside = use.reader(model, file, kept=kept), OutOfRange(model)
     labels = [*map(writing.cells, model.decoding.classes)]
     numbers = tuple(np.arange(len(own)) for own in labels)
     plain = replace(model.on_slots(), decoding=replace(model.decoding, classes=numbers))
@@ -96,7 +95,7 @@ def predict(model_path: Path, use: Application, output: Path | None, extras: Ext
             for piece in file.pieces()
         )
         # A thread that waits on a pipe could not be stopped.
-        for slots, given in threads.ahead(pieces, 4) if os.path.isfile(use.path) else pieces:
+        for slots, given in threads.ahead(pieces, 4) if streams.is_file(use.path) else pieces:
             for rows in (slice(at, at + step) for at in range(0, len(slots), step)):
                 columns = [*_results(plain, slots[rows], labels, halves, extras, use.n_jobs)]
                 flags = outside.count(slots[rows])

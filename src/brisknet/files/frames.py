@@ -36,19 +36,24 @@ def _typed(
             raw = arrow.from_texts(names).take(arrow.from_numpy(cells.codes))
         return raw.dictionary_encode() if cells.categorical else raw
     (values,) = column.read(cells, missing)
-    is_there = ~np.isnan(values)
     if column.kind == "date":
-        values = np.rint(np.nan_to_num(values) * 1e6).astype("M8[us]")
-    elif np.nanmax(np.abs(values), initial=0) >= 2**53 and _are_digits(raw):
+        moments = np.rint(np.nan_to_num(values) * 1e6).astype("M8[us]")
+        return arrow.from_numpy(moments, ~np.isnan(values))
+    if arrow.is_text(raw) and np.fmax.reduce(values, initial=0) >= 2**53 and _are_digits(raw):
         return raw  # As floats, long identifiers would run together.
-    elif all(float(x).is_integer() for x in values[:9]) and np.abs(values).max(initial=0) < 2**53:
-        whole = values.astype(np.int64)
-        values = whole if np.array_equal(whole, values) else values
-    return arrow.from_numpy(values, is_there)
+    return arrow.from_numbers(values, narrow=True)
 
 
 def _are_digits(raw: Arrow) -> bool:
-    return arrow.is_text(raw) and pc.all(pc.utf8_is_digit(raw)).as_py()
+    return pc.all(pc.utf8_is_digit(raw)).as_py()
+
+
+def _is_final(column: Arrow, is_parsed: bool) -> bool:
+    """A type that the file declares stays as it is, so that a long identifier keeps its digits."""
+    if not is_parsed:
+        return pa.types.is_primitive(column.type)
+    # A sum with a fraction shows that the numbers are not all whole, and that none is NaN.
+    return pa.types.is_floating(column.type) and (pc.sum(column).as_py() or 0) % 1 > 0
 
 
 def read_table(
@@ -90,16 +95,18 @@ def read_table(
         None if sheet is None else str(sheet), encoding, separator, header, decimal
     )
     file = TableFile(os.fspath(path), options, wanted)
-    as_text, raw = {file.names[n] for n in positions(wanted, file.names)}, file.columns(file.names)
+    as_text = {file.names[n] for n in positions(wanted, file.names)}
+    file.expect_numbers({*file.names} - as_text, whole=True)
+    raw = file.columns(file.names)
     for number, name in enumerate(file.names, 1):
         if name == f"column{number}" and 0 < raw[name].null_count == len(raw[name]):
             del raw[name]
-    # A type that the file declares stays as it is, so that a long identifier keeps its digits.
+    parsed = file.parsed(file.whole)
     read = [
         name
         for name, own in raw.items()
         if not pa.types.is_nested(own.type)
-        and (codes or name in as_text or not pa.types.is_primitive(own.type))
+        and (codes or name in as_text or not _is_final(own, name in parsed))
     ]
     found = dict(zip(read, file.table(read, as_text).data, strict=True))
     found |= {name: replace(found[name], categorical=True) for name in as_text & found.keys()}

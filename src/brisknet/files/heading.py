@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from brisknet.model.cells import is_gap_word, number_of
 from brisknet.model.scaling import MAX_COLUMNS
 from brisknet.model.table import fold
 
-HEAD_ROWS = 200
+HEAD_ROWS, FEWEST_HEAD_ROWS = 200, 12  # The fewest are for wide rows.
 Rows = Sequence[Sequence[str]]
 
 
@@ -34,10 +35,13 @@ class RawTable(NamedTuple):
     separator: str = ""  # Of a text with several columns.
     skips_empty_rows: bool = True
     sheet: str | None = None  # The one that was chosen among several.
+    # Lets a text's pieces hold numbers in these places. It returns the marks of those that may.
+    expect_numbers: Callable[[Collection[int]], dict[int, str]] = lambda places: {}
+    coded: Mapping[str, Any] = {}  # The types of text columns that come as dictionaries.
 
 
 def filled(row: Sequence[str]) -> list[str]:
-    return [cell for cell in map(str.strip, row) if cell]
+    return [*filter(None, map(str.strip, row))]
 
 
 def check_width(path: str, width: int) -> None:
@@ -57,9 +61,10 @@ def read_heading(rows: Rows, width: int, known: Collection[str], options: ReadOp
         (n for n, row in enumerate(rows[:titles]) if len(row) == width and filled(row)), titles
     )
     for start in (titles, first) if header is not False else ():
-        table = [row for row in rows[start:] if filled(row)] or [[]]
+        table = [row for row in rows[start:] if any(map(str.strip, row))] or [[]]
         if (answer := header or _is_header(table, known, options.levels)) is not False:
-            return Heading(_names(table[0], rows[:start]), True, start, is_guess=answer is None)
+            is_guess = answer is None and len(table) > 1
+            return Heading(_names(table[0], rows[:start]), True, start, is_guess=is_guess)
     return Heading([""] * width, False, first)
 
 
@@ -71,12 +76,13 @@ def _plain_header(rows: Rows, width: int, known: Collection[str]) -> int | None:
             return number
         if not (cells := filled(row)) or cells[0][0] in "#%":
             continue
-        is_full = len(row) == width == len(filled(row[1:])) + 1 and len(cells) > fullest
+        is_full = len(row) == width == len(cells) + (not row[0].strip()) and len(cells) > fullest
         if number and is_full and not any(map(_is_value, cells[:1000])):
             below = [each for each in rows[number + 1 :] if filled(each)]
-            if _are_values(_below(below, range(min(width, 1000)))):
+            if any(map(_are_values, _below(below, range(min(width, 1000))))):
                 return number
-        fullest = max(fullest, len(cells))
+        if (fullest := max(fullest, len(cells))) >= width and len(wanted) < 2:
+            break
     return None
 
 
@@ -95,6 +101,8 @@ def _names(header: Sequence[str], titles: Rows) -> list[str]:
 
 def _title_rows(rows: Rows, width: int) -> int:
     """How many leading rows are blank, comments, or words that leave most of the width empty."""
+    if rows and len(rows[0]) == width == len(filled(rows[0])):
+        return 0
     usual = max((len(filled(row)) for row in rows[:30] if len(row) == width), default=width)
     for number, row in enumerate(rows):
         if not (cells := filled(row)):
@@ -111,17 +119,19 @@ def _title_rows(rows: Rows, width: int) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or bool(re.match(r"\d", cell) and dates.readings(cell))
+    return is_number(cell) or bool(cell[:1].isdecimal() and dates.readings(cell))
 
 
-def _below(rows: Rows, places: Iterable[int]) -> list[list[str]]:
+def _below(rows: Rows, places: Iterable[int]) -> Iterator[list[str]]:
     """The cells of some columns, without gaps."""
     columns = ([row[i].strip() for row in rows if i < len(row)] for i in places)
-    return [[cell for cell in cells if not is_gap_word(cell)] for cells in columns]
+    return ([*filterfalse(is_gap_word, cells)] for cells in columns)
 
 
-def _are_values(columns: Rows) -> bool:
-    return any(cells and sum(map(_is_value, cells)) > 0.8 * len(cells) for cells in columns)
+def _are_values(cells: Sequence[str]) -> bool:
+    """Over four fifths of them."""
+    too_many = -(-len(cells) // 5)
+    return len([*islice(filterfalse(_is_value, cells), too_many)]) < too_many
 
 
 def _are_categories(cells: Sequence[str]) -> bool:
@@ -132,14 +142,15 @@ def _is_header(rows: Rows, known: Collection[str], levels: Collection[str] | Non
     """Whether the first row names the columns. None is for words that could be either."""
     first = [cell.strip() for cell in rows[0][:1000]]
     words = [i for i, cell in enumerate(first) if not is_gap_word(cell) and not _is_value(cell)]
-    if {fold(cell) for cell in rows[0] if not is_number(cell)} & set(map(fold, known)):
+    if known and {fold(cell) for cell in rows[0] if not is_number(cell)} & set(map(fold, known)):
         return True
     if known and {*known} <= {*first}:  # Such as years.
         return True
     if len(first) > 2 and filled(first) == [*map(str, range(len(first) - (not first[0])))]:
         return True  # What pandas writes for columns without names.
-    if _are_values(below := _below(rows[1:], words)):
+    if any(map(_are_values, _below(rows[1:], words))):
         return True
+    below = [*_below(rows[1:], words)]
     if not words or any(first[i] in cells for i, cells in zip(words, below, strict=True)):
         return False
     if levels and 2 * sum(fold(first[i]) in levels for i in words) >= len(words):

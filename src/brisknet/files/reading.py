@@ -1,11 +1,10 @@
 """Opens a table file of any format. What a cell means is left to the model's encoding."""
 
-import os
 import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from brisknet.core import threads
-from brisknet.files import delimited, spelling, streams, typed
+from brisknet.files import arff, delimited, parquet, spelling, streams
 from brisknet.files.heading import RawTable
 from brisknet.files.options import ReadOptions
 from brisknet.model import arrow
@@ -37,20 +36,22 @@ def _open(path: str, options: ReadOptions, known: Collection[str]) -> RawTable:
     if options.sheet is not None:
         raise ValueError(f"{path} is not a workbook, so it has no sheets.")
     if start.startswith(b"PAR1") and b"\0" in start:
-        is_plain = path != "-" and os.path.isfile(path) and pa.OSFile(path).read(4) == b"PAR1"
+        is_plain = streams.is_file(path) and pa.OSFile(path).read(4) == b"PAR1"
         source = pa.OSFile(path) if is_plain else pa.BufferReader(b"".join([start, *rest]))
-        return typed.read_parquet(path, source)
+        return parquet.read(path, source)
     blocks = streams.text_blocks(chain([start], rest), path, options.encoding)
     if not (first := next(blocks, b"")):
         raise ValueError(f"{path} is empty.")
     if len(first) < streams.BLOCK // 2:  # It may lack the last line, or be one of many short ones.
         first += next(blocks, b"")
-    if typed.is_arff(first):
-        return typed.read_arff(path, b"".join([first, *blocks]).decode())
+    if arff.is_arff(first):
+        return arff.read(path, b"".join([first, *blocks]).decode())
     return delimited.read(path, first, blocks, options, known)
 
 
 def _empty_rows(piece: Piece) -> np.ndarray:
+    if not all(column.null_count or arrow.is_text(column) for column in piece[:50]):
+        return np.zeros(0, bool)
     is_empty = np.ones(len(piece[0]), bool)
     for column in piece:
         is_blank = pc.utf8_is_space(column) if arrow.is_text(column) else column.is_null()
@@ -63,9 +64,8 @@ def _n_footer_rows(columns: Piece) -> int:
     """Of a row of totals near the end, and of notes of one cell under it."""
     count = len(columns[0])
     for back in range(1, min(count - 2, 6)):
-        cells = [
-            (own, text) for own in columns[:50] if (text := str(own[-back].as_py() or "").strip())
-        ]
+        row = [(own, own[-back].as_py()) for own in columns[:50]]
+        cells = [(own, text) for own, x in row if x is not None and (text := str(x).strip())]
         if cells and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", cells[0][1]):
             own = cells[0][0]
             return back * (arrow.is_text(own) and pc.sum(pc.equal(own, own[-back])).as_py() == 1)
@@ -87,7 +87,8 @@ class TableFile:
 
     def __init__(self, path: str, options: ReadOptions, known: Collection[str] = ()) -> None:
         self.path, self.decimal, self.usual = path, options.decimal, options.usual_decimal
-        self._raw = _open(path, options, known)
+        self._open = partial(_open, path, options, known)
+        self._raw, self._marks = self._open(), dict[str, str]()
         names, self.has_header, self.skipped, self.has_row_names, is_guess = self._raw.heading
         self.sheet, self._commas = self._raw.sheet, self._raw.separator == ","
         self._has_been_read = False
@@ -105,6 +106,25 @@ class TableFile:
                 stacklevel=3,
             )
 
+    def expect_numbers(self, names: Collection[str], whole: bool = False) -> None:
+        """Before reading: the spelling of these columns is not needed, if they hold numbers.
+
+        A `whole` file is read again if that fails on the way, which a pipe cannot be.
+        """
+        if not whole or streams.is_file(self.path):
+            places = [
+                n
+                for n, name in enumerate(self.names)
+                if name in names and name not in self._repeated
+            ]
+            marks = self._raw.expect_numbers(places)
+            self._marks = {self.names[place]: mark for place, mark in marks.items()}
+
+    def parsed(self, piece: Piece) -> dict[str, str]:
+        """The decimal marks of the columns that a text's parser has turned into numbers."""
+        first = next(iter(self._marks), None)
+        return {} if first is None or arrow.is_text(piece[self.names.index(first)]) else self._marks
+
     def pieces(self) -> Iterator[Piece]:
         """None is empty. With one column, an empty line among the rows is a row with a gap."""
         for piece in self._raw.pieces:
@@ -118,14 +138,24 @@ class TableFile:
     @cached_property
     def whole(self) -> Piece:
         """Without a last row of totals."""
-        pieces = [*self.pieces()] or [[arrow.from_texts([])] * len(self.names)]
+        pieces = list[Piece]()
+        for piece in self.pieces():
+            if pieces and self.parsed(pieces[0]) and not self.parsed(piece):
+                self._raw, self._marks, self.empty_rows = self._open(), {}, 0
+                return self.whole  # The earlier rows are needed as text after all.
+            pieces.append(piece)
+        pieces = pieces or [[arrow.from_texts([])] * len(self.names)]
         columns = [*map(arrow.joined, zip(*pieces, strict=True))]
         footer = self._raw.skips_empty_rows and _n_footer_rows(columns)
         self.has_totals = bool(footer)
         return [column[:-footer] for column in columns] if footer else columns
 
     def columns(self, names: Sequence[str], piece: Piece | None = None) -> dict[str, Arrow]:
-        """As the file has them."""
+        """As the file has them, apart from `expect_numbers`."""
+        found, coded = self._stored(names, piece), self._raw.coded
+        return found | {name: own.cast(coded[name]) for name, own in found.items() if name in coded}
+
+    def _stored(self, names: Sequence[str], piece: Piece | None) -> dict[str, Arrow]:
         if repeated := [name for name in dict.fromkeys(names) if name in self._repeated]:
             raise ValueError(f"{self.path} has more than one column named {listed(repeated)}.")
         every = dict(zip(self.names, piece or self.whole, strict=True))
@@ -135,19 +165,20 @@ class TableFile:
         self, names: Sequence[str], as_text: Collection[str] = (), piece: Piece | None = None
     ) -> Table:
         """The named columns. Those in `as_text` keep their spelling even if they are numbers."""
-        cells, texts = dict[str, Cells](), {}
-        for name, column in self.columns(names, piece).items():
+        cells, texts, columns = dict[str, Cells](), {}, piece or self.whole
+        for name, column in self._stored(names, piece).items():
             if name in as_text and not pa.types.is_nested(column.type):
                 cells[name] = arrow.words_of(column)
-            elif arrow.is_text(column):
-                texts[name] = column.cast(arrow.TEXT) if column.type != arrow.TEXT else column
+            elif name in self._raw.coded or arrow.is_text(column):
+                texts[name] = column
             else:
                 cells[name] = arrow.cells_of(column, name)
-        cells |= self._from_texts(texts, len((piece or self.whole)[0]), piece is not None)
+        marks = {*self.parsed(columns).values()} - {""}
+        cells |= self._from_texts(texts, marks, len(columns[0]), piece is not None)
         return Table([cells[name] for name in names], list(names))
 
     def _simple(
-        self, texts: dict[str, Arrow], n_rows: int
+        self, texts: dict[str, Arrow], has_points: bool, n_rows: int
     ) -> tuple[dict[str, np.ndarray], set[str]]:
         """The columns of bare numbers, and those of them that have decimal commas."""
         names = [
@@ -155,7 +186,7 @@ class TableFile:
         ]
         size = _CELLS_AT_ONCE // max(n_rows, 1) + 1
         groups = [names[at : at + size] for at in range(0, len(names), size)]
-        marks = self.decimal or ("." if self._commas else ".,")
+        marks = self.decimal or ("." if self._commas or has_points else ".,")
         results = each(
             lambda own: spelling.simple_numbers([texts[n] for n in own], marks), groups, n_rows
         )
@@ -166,18 +197,26 @@ class TableFile:
                 with_commas |= {*group} if found[1] == "," else set()
         return values, with_commas
 
-    def _from_texts(self, texts: dict[str, Arrow], n_rows: int, is_piece: bool) -> dict[str, Cells]:
-        plain, with_commas = self._simple(texts, n_rows)
-        others = [name for name in texts if name not in plain]
+    def _from_texts(
+        self, texts: dict[str, Arrow], marks: set[str], n_rows: int, is_piece: bool
+    ) -> dict[str, Cells]:
+        """`marks` are those that the parser's columns of numbers have shown."""
+        hopeful = {
+            n: arrow.as_text(own) for n, own in texts.items() if not spelling.starts_with_word(own)
+        }
+        texts = texts | hopeful
+        plain, with_commas = self._simple(hopeful, "." in marks, n_rows)
+        others = [name for name in hopeful if name not in plain]
         values = each(spelling.plain_values, [texts[name] for name in others], n_rows)
         plain |= {name: own for name, own in zip(others, values, strict=True) if own is not None}
         numbers = [n for n, own in plain.items() if own.dtype == float and n not in with_commas]
         spelled = self._spelled({name: texts[name] for name in texts if name not in plain}, n_rows)
-        commas, shown = self._commas, {","} if with_commas else set()
+        commas, shown = self._commas, {","} if with_commas else marks - {"."}
         usual = None if commas else self.usual
         if "," in (self.decimal, usual, *shown) or (
             self.decimal is None and any(own.has_commas() for own in spelled.values())
         ):  # The points need a second look.
+            shown |= marks
             spelled |= self._spelled(
                 {n: texts[n] for n in numbers if _has_points([texts[n]])}, n_rows
             )
@@ -187,12 +226,12 @@ class TableFile:
                 f"The first rows of {self.path} have decimal points, and later ones commas. If the "
                 "points are for thousands, give --decimal ,"
             )
-        if not (commas or self.decimal or self.usual or self._has_been_read):
+        if not (commas or marks or self.decimal or self.usual or self._has_been_read):
             bare = {name: texts[name] for name in numbers}
             spelling.refuse_doubtful_points(bare, self._raw.separator == ";")
         self._has_been_read = True  # A later piece, or one column, shows less of the file.
         if is_piece and self.decimal is None and not self._assumed_points:
-            self._assumed_points = _has_points([texts[name] for name in numbers])
+            self._assumed_points = "." in marks or _has_points([texts[name] for name in numbers])
         return plain | found
 
     def _spelled(self, texts: dict[str, Arrow], n_rows: int) -> dict[str, spelling.Spelled]:

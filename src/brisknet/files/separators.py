@@ -81,10 +81,16 @@ def best_split(lines: Sequence[str], separator: str | None, known: Collection[st
         separator = "\t"  # One column, whose commas are decimal marks.
     if separator:
         return _split(lines, separator)[1]
-    text, options = "".join(lines), []
-    for mark in _CANDIDATES:
-        if mark in text or mark == "\t" or (mark == BLANKS and "\t" in text):
+    text = "".join(lines)
+
+    def options(marks: Iterable[str]) -> Iterator[tuple[int, Split]]:
+        for mark in marks:
             with suppress(csv.Error):  # With the wrong one, a wide line is too long a cell.
                 count, split = _split(lines, mark)
-                options += [(count, split)] * (mark != BLANKS or _is_aligned(lines, split))
-    return max(options or [_split(lines, ",")], key=lambda option: option[0])[1]
+                if mark != BLANKS or _is_aligned(lines, split):
+                    yield count, split
+
+    found = [*options(m for m in _CANDIDATES if m in text or (m == BLANKS and "\t" in text))]
+    if not any(count for count, _ in found):  # One column.
+        found = [*options("\t"), *found] or [_split(lines, ",")]
+    return max(found, key=lambda option: option[0])[1]

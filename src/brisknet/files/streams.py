@@ -2,15 +2,33 @@
 
 import codecs
 import gzip
+import os
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 LONGEST_LINE = 2_000_000
 BLOCK = 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+@contextmanager
+def reading_as(path: str, form: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turns a library's `faults` into one line."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except faults as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise ValueError(f"Cannot read {path} as {form}: {cause:.200}.") from None
+
+
+def is_file(path: str) -> bool:
+    """Unlike a pipe, it can be read again."""
+    return path != "-" and os.path.isfile(path)
 
 
 def chunks(path: str) -> Iterator[bytes]:

@@ -10,29 +10,40 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from brisknet.files.heading import HEAD_ROWS, RawTable, check_width, read_heading
+from brisknet.files.heading import FEWEST_HEAD_ROWS, HEAD_ROWS, RawTable, check_width, read_heading
 from brisknet.files.options import ReadOptions
-from brisknet.model.arrow import Arrow, from_numpy, from_texts
+from brisknet.model.arrow import Arrow, from_numbers, from_texts
 from brisknet.model.cells import name_of
 from brisknet.model.table import fold, listed
 
 MAX_UNPACKED_BYTES = 4_000_000_000
+_THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")  # They must not pass for thousands.
 
 
 def _text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
     text = name_of(cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell)
-    return text + "0" * bool(re.fullmatch(r"-?\d+\.\d{3}", text))  # It must not pass for thousands.
+    return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
+
+
+def _head(rows: Sequence[Sequence[Any]]) -> list[list[str]]:
+    head, n_cells = [], 0
+    for row in rows[:HEAD_ROWS]:
+        head.append([*map(_text, row)])
+        n_cells += len(row) - row.count("")
+        if n_cells > 50_000 and len(head) >= FEWEST_HEAD_ROWS:
+            break
+    return head
 
 
 def _column(cells: Sequence[Any]) -> Arrow:
-    if {type(cell) for cell in cells if cell != ""} - {float, int}:
+    numbers = cells
+    if str in (kinds := {*map(type, cells)}):
+        kinds = {*map(type, numbers := [np.nan if cell == "" else cell for cell in cells])}
+    if kinds - {float, int}:
         return from_texts([*map(_text, cells)])
-    numbers = np.array([np.nan if cell == "" else cell for cell in cells], float)
-    if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
-        return from_numpy(numbers.astype(np.int64))
-    return from_numpy(numbers, ~np.isnan(numbers))
+    return from_numbers(np.array(numbers, float), narrow=True)
 
 
 def _chosen(path: str, book: CalamineWorkbook, wanted: str | None) -> tuple[str, Any]:
@@ -71,8 +82,7 @@ def read(path: str, content: bytes, options: ReadOptions, known: Collection[str]
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError) as error:
         raise ValueError(f"Cannot read {path} as a workbook: {str(error).rstrip('.')}.") from None
     check_width(path, width := len(rows[0]))
-    head = [[*map(_text, row)] for row in rows[:HEAD_ROWS]]
-    heading = read_heading(head, width, known, options)
+    heading = read_heading(_head(rows), width, known, options)
     body = rows[heading.title_rows + heading.has_header :]
     pieces = [[*map(_column, zip(*body, strict=True))]] if body else []
     was_chosen = options.sheet is None and len(book.sheet_names) > 1

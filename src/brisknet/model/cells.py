@@ -12,9 +12,11 @@ import numpy as np
 GAP_WORDS: tuple[str, ...]
 GAP_WORDS = ("na", "n/a", "#n/a", "nan", "null", "?", "<na>", "nat", "none", "-")
 GAP_WORDS += ("#div/0!", "#value!", "#num!", "#ref!", "#null!")  # A spreadsheet's failed formulas.
+_GAP_SET = frozenset(GAP_WORDS)
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
 _DOTTED_CLOCK = re.compile(r"([01]\d|2[0-3])\.([0-5]\d)\.([0-5]\d)()")
-_NO_NUMBER = re.compile(r"[a-zA-Z].{7,}\S|\d+[-/]\w+[-/]")  # Longer than "infinity", or a date.
+# It starts unlike "false", "inf", "nan" and "true"; or is longer than "infinity"; or is a date.
+_NO_NUMBER = re.compile(r"(?![fintFINT])[a-zA-Z]|[a-zA-Z].{7,}\S|\d+[-/]\w+[-/]")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -32,7 +34,7 @@ def name_of(value: Any) -> str:
 
 
 def is_gap_word(name: str) -> bool:
-    return not name or name.casefold() in GAP_WORDS
+    return not name or name.casefold() in _GAP_SET
 
 
 def gap_names(names: Collection[str]) -> set[str]:
