@@ -51,8 +51,7 @@ class Parser:
         kinds |= {names[n]: pa.float64() if mark else pa.int32() for n, mark in marks.items()}
         size = max(LONGEST_LINE // 2 if marks else LONGEST_LINE, 2000 * self._width)
         return (
-            # With many columns, the threads' tasks are too small.
-            pa.csv.ReadOptions(column_names=names, block_size=size, use_threads=size < 4_000_000),
+            pa.csv.ReadOptions(column_names=names, block_size=size),
             pa.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
             pa.csv.ConvertOptions(
                 check_utf8=False,
@@ -144,8 +143,10 @@ def _bytes(block: bytes) -> np.ndarray:
 
 def _has(block: bytes, part: str) -> bool:
     """Python's own search crawls where the part's characters are common."""
-    if len(block) < 10_000 or not all(code in block for code in part.encode()):
-        return part.encode() in block[:10_000]
+    if len(block) < 10_000:
+        return part.encode() in block
+    if not all(code in block for code in part.encode()):
+        return False
     text, count = _bytes(block), len(block) - len(part) + 1
     found = text[:count] == ord(part[0])
     for at in range(1, len(part)):

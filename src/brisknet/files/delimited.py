@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 
 from brisknet.files.blocks import Parser, cause
@@ -18,7 +18,36 @@ from brisknet.files.heading import (
 )
 from brisknet.files.options import ReadOptions
 from brisknet.files.separators import BLANKS, Split, best_split
-from brisknet.files.spelling import bare_marks, is_number
+from brisknet.files.spelling import is_number
+
+# For cells that each end in a line break. The second finds a mark that cannot be for thousands.
+_WHOLE = re.compile(r"(?: *+(?:-?[0-9]{1,9}+ *+)?+\n)++")
+_BARE = {
+    mark: (
+        re.compile(rf"(?: *+(?:-?[0-9]++(?:[{mark}][0-9]++)?+(?:[eE][-+]?[0-9]++)?+ *+)?+\n)++"),
+        re.compile(rf"(?m)^(?! *-?[1-9]\d{{0,2}}[{mark}]\d{{3}} *$).*[{mark}]"),
+    )
+    for mark in ".,"
+}
+
+
+def bare_marks(
+    columns: Sequence[Sequence[str]], places: Collection[int], allowed: str
+) -> dict[int, str]:
+    """Which of these columns are bare numbers that show their decimal mark; "" if they are whole.
+
+    All have the same one of the `allowed` marks.
+    """
+    marks = {}
+    for place in places:
+        if place >= len(columns) or (text := "\n".join(columns[place]) + "\n").isspace():
+            continue
+        if _WHOLE.fullmatch(text):
+            marks[place] = ""
+        for mark in allowed:
+            if mark in text and _BARE[mark][0].fullmatch(text) and _BARE[mark][1].search(text):
+                marks[place] = allowed = mark
+    return marks
 
 
 def _first_lines(block: bytes) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from brisknet.core import threads
-from brisknet.files import arff, delimited, parquet, spelling, streams
+from brisknet.files import arff, delimited, margins, parquet, spelling, streams
 from brisknet.files.heading import RawTable
 from brisknet.files.options import ReadOptions
 from brisknet.model import arrow
@@ -47,31 +47,6 @@ def _open(path: str, options: ReadOptions, known: Collection[str]) -> RawTable:
     if arff.is_arff(first):
         return arff.read(path, b"".join([first, *blocks]).decode())
     return delimited.read(path, first, blocks, options, known)
-
-
-def _empty_rows(piece: Piece) -> np.ndarray:
-    if not all(column.null_count or arrow.is_text(column) for column in piece[:50]):
-        return np.zeros(0, bool)
-    is_empty = np.ones(len(piece[0]), bool)
-    for column in piece:
-        is_blank = pc.utf8_is_space(column) if arrow.is_text(column) else column.is_null()
-        if not (is_empty := is_empty & arrow.to_numpy(is_blank, bool, True)).any():
-            break
-    return is_empty
-
-
-def _n_footer_rows(columns: Piece) -> int:
-    """Of a row of totals near the end, and of notes of one cell under it."""
-    count = len(columns[0])
-    for back in range(1, min(count - 2, 6)):
-        row = [(own, own[-back].as_py()) for own in columns[:50]]
-        cells = [(own, text) for own, x in row if x is not None and (text := str(x).strip())]
-        if cells and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", cells[0][1]):
-            own = cells[0][0]
-            return back * (arrow.is_text(own) and pc.sum(pc.equal(own, own[-back])).as_py() == 1)
-        if len(cells) > 1 or len(columns) == 1:
-            break
-    return 0
 
 
 def each(function: Callable[[Any], Any], items: Sequence[Any], n_rows: int) -> list[Any]:
@@ -112,12 +87,8 @@ class TableFile:
         A `whole` file is read again if that fails on the way, which a pipe cannot be.
         """
         if not whole or streams.is_file(self.path):
-            places = [
-                n
-                for n, name in enumerate(self.names)
-                if name in names and name not in self._repeated
-            ]
-            marks = self._raw.expect_numbers(places)
+            wanted = {*names} - self._repeated
+            marks = self._raw.expect_numbers([n for n, x in enumerate(self.names) if x in wanted])
             self._marks = {self.names[place]: mark for place, mark in marks.items()}
 
     def parsed(self, piece: Piece) -> dict[str, str]:
@@ -128,7 +99,11 @@ class TableFile:
     def pieces(self) -> Iterator[Piece]:
         """None is empty. With one column, an empty line among the rows is a row with a gap."""
         for piece in self._raw.pieces:
-            if self._raw.skips_empty_rows and len(piece) > 1 and (skip := _empty_rows(piece)).any():
+            if (
+                self._raw.skips_empty_rows
+                and len(piece) > 1
+                and (skip := margins.empty_rows(piece)).any()
+            ):
                 self.empty_rows += int(skip.sum())
                 kept = arrow.from_numpy(~skip)
                 piece = [column.filter(kept) for column in piece]
@@ -146,7 +121,7 @@ class TableFile:
             pieces.append(piece)
         pieces = pieces or [[arrow.from_texts([])] * len(self.names)]
         columns = [*map(arrow.joined, zip(*pieces, strict=True))]
-        footer = self._raw.skips_empty_rows and _n_footer_rows(columns)
+        footer = self._raw.skips_empty_rows and margins.n_footer_rows(columns)
         self.has_totals = bool(footer)
         return [column[:-footer] for column in columns] if footer else columns
 

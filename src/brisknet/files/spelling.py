@@ -1,7 +1,7 @@
 """Numbers as spreadsheets show them: decimal commas, grouped thousands, currencies and units."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,36 +32,6 @@ def _pattern(mark: str, other: str) -> str:
 
 _PATTERNS = {mark: _pattern(mark, other) for mark, other in (".,", ",.")}
 _ANY_NUMBER = re.compile("|".join(_PATTERNS.values()))
-
-
-# For cells that each end in a line break. The second finds a mark that cannot be for thousands.
-_WHOLE = re.compile(r"(?: *+(?:-?[0-9]{1,9}+ *+)?+\n)++")
-_BARE = {
-    mark: (
-        re.compile(rf"(?: *+(?:-?[0-9]++(?:[{mark}][0-9]++)?+(?:[eE][-+]?[0-9]++)?+ *+)?+\n)++"),
-        re.compile(rf"(?m)^(?! *-?[1-9]\d{{0,2}}[{mark}]\d{{3}} *$).*[{mark}]"),
-    )
-    for mark in ".,"
-}
-
-
-def bare_marks(
-    columns: Sequence[Sequence[str]], places: Collection[int], allowed: str
-) -> dict[int, str]:
-    """Which of these columns are bare numbers that show their decimal mark; "" if they are whole.
-
-    All have the same one of the `allowed` marks.
-    """
-    marks = {}
-    for place in places:
-        if place >= len(columns) or (text := "\n".join(columns[place]) + "\n").isspace():
-            continue
-        if _WHOLE.fullmatch(text):
-            marks[place] = ""
-        for mark in allowed:
-            if mark in text and _BARE[mark][0].fullmatch(text) and _BARE[mark][1].search(text):
-                marks[place] = allowed = mark
-    return marks
 
 
 def starts_with_word(texts: Arrow) -> bool:
