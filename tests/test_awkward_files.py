@@ -95,6 +95,8 @@ def test_what_is_unclear_is_refused(text, cause):
 def test_a_unit_is_remembered(run):
     write("m,z,y", lambda n: f"{n * 3.5}g,{n % 3},{n * 0.3}")
     assert "without its unit, 'g'" in run("train", "t.csv", *QUICK).err
+    with pytest.warns(UserWarning, match="without its unit"):
+        assert bn.read_table("t.csv").field("m").metadata == {b"unit": b"g"}
     found = []
     for cell in ("20", "20g", "20 g"):
         write("M,z", lambda n, cell=cell: f"{cell},1", 1, "p.csv")

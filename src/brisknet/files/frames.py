@@ -85,7 +85,8 @@ def read_table(
     Returns
     -------
     An Arrow table of numbers, times and text, with nulls for gaps. The estimators take it as it
-    is, and it has `to_pandas()`. Only columns with neither a name nor a value are left out.
+    is, and it has `to_pandas()`. Only columns with neither a name nor a value are left out. A
+    unit that ended a column's cells is in its field's metadata, as "unit".
     """
     if date_order not in (None, *ORDERS):
         raise ValueError(f"date_order must be 'dmy' or 'mdy', not {date_order!r}.")
@@ -116,4 +117,8 @@ def read_table(
         len(file.whole[0]),
     )
     raw |= dict(zip(read, typed, strict=True))
-    return pa.Table.from_arrays([*raw.values()], [*raw])
+    table = pa.Table.from_arrays([*raw.values()], [*raw])
+    for name, unit in file.units.items():
+        place = table.schema.get_field_index(name)
+        table = table.set_column(place, table.field(place).with_metadata({"unit": unit}), raw[name])
+    return table
