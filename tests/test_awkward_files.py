@@ -13,6 +13,7 @@ import pytest
 from pyarrow import parquet
 
 import brisknet as bn
+from brisknet.model.arrow import words_of
 
 QUICK = ("--quick", "--max-iter", 30, "--hidden", 4, "--test-fraction", 0)
 PLAIN = {"a": [1, 3, 5], "b": [2, 4, 6]}
@@ -259,3 +260,18 @@ def test_levels_that_the_reader_turns_into_dates_are_still_known():
     model = bn.MLPRegressor(4, max_iter=9).fit(frame, np.arange(18) % 2)
     frame.to_csv("t", index=False)
     assert model.predict(bn.read_table("t")).tolist() == model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [([2, 0, None, 1], ["a", "a", None, "unused"])],
+        [([0], ["a", None]), ([0, 1], ["c", None])],
+        [([*range(99)], [f"{letter}{n}" for n in range(99)]) for letter in "ab"],
+    ],
+)
+def test_any_dictionary_of_arrow_s_gives_its_cells(chunks):
+    parts = [pa.DictionaryArray.from_arrays(pa.array(i, pa.int8()), v) for i, v in chunks]
+    words = words_of(column := pa.chunked_array(parts))
+    assert [words.values[code] or None for code in words.codes] == column.to_pylist()
+    assert len(words.values) == len({*column.to_pylist()})

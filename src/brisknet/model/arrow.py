@@ -4,6 +4,7 @@ Arrow's own conversions import pandas if it is installed, which would double a c
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -86,18 +87,25 @@ def as_text(column: Arrow) -> Arrow:
 
 def distinct(column: Arrow) -> tuple[np.ndarray, Arrow]:
     """Each row's place among the distinct values, and those. Null is one of them."""
-    if types.is_dictionary(column.type):  # Its values may repeat, or be unused.
-        indices, count = (column := whole(column)).indices, len(column.dictionary)
-        _, places = distinct(indices[: 16 * count + 1])
-        if not indices.null_count and places.to_pylist() == [*range(count)]:
-            codes = to_numpy(indices.cast(pa.int32()), np.int32)  # As Parquet stores them.
-        else:
-            codes, places = distinct(indices)
-        merged, values = distinct(column.dictionary.take(places))
-        return codes if len(values) == len(places) else merged[codes], values
+    if types.is_dictionary(column.type):
+        with suppress(pa.ArrowException):  # Not all chunks' dictionaries can be merged.
+            return _distinct_of_coded(whole(column))
+        column = column.cast(column.type.value_type)
     coded = (as_text(column) if is_text(column) else whole(column)).dictionary_encode("encode")
     chunks = getattr(coded, "chunks", None) or [whole(coded)]  # They share one dictionary.
     return to_numpy(joined([own.indices for own in chunks]), np.int32), chunks[-1].dictionary
+
+
+def _distinct_of_coded(array: Arrow) -> tuple[np.ndarray, Arrow]:
+    """A dictionary's values may repeat, or be unused."""
+    indices, count = array.indices, len(array.dictionary)
+    _, places = distinct(indices[: 16 * count + 1])
+    if not indices.null_count and places.to_pylist() == [*range(count)]:
+        codes = to_numpy(indices.cast(pa.int32()), np.int32)  # In order, as Parquet has them.
+    else:
+        codes, places = distinct(indices)
+    merged, values = distinct(array.dictionary.take(places))
+    return codes if len(values) == len(places) else merged[codes], values
 
 
 def words_of(column: Arrow) -> Words:
