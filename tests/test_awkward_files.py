@@ -275,3 +275,17 @@ def test_any_dictionary_of_arrow_s_gives_its_cells(chunks):
     words = words_of(column := pa.chunked_array(parts))
     assert [words.values[code] or None for code in words.codes] == column.to_pylist()
     assert len(words.values) == len({*column.to_pylist()})
+
+
+@pytest.mark.filterwarnings("ignore:.*without its unit")
+@pytest.mark.parametrize("is_search", [False, True])
+def test_an_estimator_remembers_the_unit_of_a_table(is_search, run):
+    write("m,z", lambda n: f"{n * 3.5} g,{n % 3}")
+    write("M,z", lambda n: "20 kg,1", 1, "p.csv")
+    model = bn.MLPRegressor(4, max_iter=5)
+    model = bn.CrossStoppingSearch(model, {"alpha": [0.0]}, cv=2) if is_search else model
+    bn.save(model.fit(table := bn.read_table("t.csv"), np.arange(60)), "m")
+    assert len(model.predict(table)) == 60
+    with pytest.raises(ValueError, match="is in 'kg', but was in 'g'"):
+        model.predict(bn.read_table("p.csv"))
+    assert "is in 'kg', but was in 'g'" in run("predict", "m", "p.csv", status=1).err

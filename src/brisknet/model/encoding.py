@@ -51,6 +51,9 @@ class Encoding:
                 f"X has {table.shape[1]} features, but brisknet is expecting "
                 f"{len(self.columns)} features as input."
             )
+        for name, unit in self.file_units:
+            if (given := table.units.get(name, unit)) != unit:
+                raise ValueError(f"Column {name!r} is in {given!r}, but was in {unit!r}.")
         if table.is_matrix and self.is_plain:
             return table.data.toarray() if is_sparse(table.data) else table.data
         if is_sparse(table.data):

@@ -76,7 +76,12 @@ def as_table(X: Any, names: Sequence[str] | None = None) -> Table:
         if names is not None:
             keys = [keys[number] for number in positions(names, list(map(str, keys)))]
         columns = [_cells_of_series(frame.get_column(key)) for key in keys]
-        return Table(columns, list(map(str, keys)) if names is None else names)
+        names = list(map(str, keys)) if names is None else names
+        fields = map(frame.to_native().field, keys) if frame.implementation.is_pyarrow() else ()
+        notes = zip(names, (field.metadata or {} for field in fields), strict=False)
+        return Table(
+            columns, names, {n: own[b"unit"].decode() for n, own in notes if b"unit" in own}
+        )
     sparse = is_sparse(X)
     X = X if sparse else _array(X)
     if X.dtype.names and X.ndim == 1:

@@ -30,4 +30,4 @@ def stacked_tables(tables: Sequence[Table]) -> Table:
     if all(table.is_matrix for table in tables):
         return Table(np.concatenate([table.data for table in tables]), tables[0].names)
     columns = ([table.column(n) for table in tables] for n in range(tables[0].shape[1]))
-    return Table([*map(_stacked_cells, columns)], tables[0].names)
+    return Table([*map(_stacked_cells, columns)], tables[0].names, tables[0].units)

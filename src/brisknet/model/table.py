@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,7 @@ class Table:
 
     data: Any
     names: Sequence[str] | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # Those that a file's cells had.
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,9 +103,8 @@ class Table:
         return self.shape[0]
 
     def __getitem__(self, rows: slice | np.ndarray) -> Table:
-        return Table(
-            self.data[rows] if self.is_matrix else [c[rows] for c in self.data], self.names
-        )
+        data = self.data[rows] if self.is_matrix else [c[rows] for c in self.data]
+        return replace(self, data=data)
 
     def column(self, number: int) -> Cells:
         if not self.is_matrix:
@@ -117,7 +117,10 @@ class Table:
         """The named columns, in that order. Without names on both sides, position decides."""
         if names is None or self.names is None or list(names) == list(self.names):
             return self
-        return Table([self.column(number) for number in positions(names, self.names)], names)
+        places = positions(names, self.names)
+        pairs = ((name, self.names[n]) for name, n in zip(names, places, strict=True))
+        units = {name: self.units[own] for name, own in pairs if own in self.units}
+        return Table([*map(self.column, places)], names, units)
 
 
 def fold(name: str) -> str:
