@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from pyarrow import parquet
 
@@ -224,6 +225,9 @@ def test_only_the_columns_in_use_need_names_of_their_own(run):
         ("3.9.18|3.10.13|3.11.10|3.12.10", "3.9.18"),
         ("Jan-24|Jan-25|Jan-26", "Jan-24"),
         ("Jan-01|Jan-15|Feb-01|Feb-15|Mar-01", "Jan-01"),
+        ("1.2.10|1.2.11|1.3.10|1.4.12|1.5.11", "1.2.10"),
+        ("21.1.10|22.2.11|23.3.14", "21.1.10"),
+        ("Jan 15|Feb 15|Mar 15", "Jan 15"),
         ("Lot-24|Lot-25", "Lot-24"),
     ],
 )
@@ -288,4 +292,30 @@ def test_an_estimator_remembers_the_unit_of_a_table(is_search, run):
     assert len(model.predict(table)) == 60
     with pytest.raises(ValueError, match="is in 'kg', but was in 'g'"):
         model.predict(bn.read_table("p.csv"))
-    assert "is in 'kg', but was in 'g'" in run("predict", "m", "p.csv", status=1).err
+    with pytest.raises(ValueError, match="is in 'kg', but was in 'g'"):
+        model.predict(bn.read_table("p.csv").to_batches()[0])
+    pyarrow.parquet.write_table(bn.read_table("p.csv"), "p.parquet")
+    with pytest.raises(ValueError, match="is in 'kg', but was in 'g'"):
+        model.predict(bn.read_table("p.parquet"))
+    for name in ("p.csv", "p.parquet"):
+        assert "is in 'kg', but was in 'g'" in run("predict", "m", name, status=1).err
+
+
+def test_a_record_batch_is_matched_by_name():
+    table = pa.table({"a": np.arange(50.0), "b": np.arange(50.0) % 3})
+    model = bn.MLPRegressor(4, max_iter=5).fit(table, table["a"])
+    assert (model.predict(table.select(["b", "a"]).to_batches()[0]) == model.predict(table)).all()
+
+
+@pytest.mark.parametrize("days", [(1, 2, 3, 15), (1, 2, 3)])
+def test_levels_that_a_reader_turned_into_dates_are_found_or_refused(days):
+    levels = [f"{day}.{month}.24" for day in days for month in (1, 2, 3)]
+    write("v,z", lambda n: f"{levels[n % len(levels)]},1")
+    text = bn.read_table("t.csv", categorical="v")
+    model = bn.MLPRegressor(8, max_iter=20).fit(text, np.arange(60) % len(levels))
+    times = bn.read_table("t.csv", date_order="dmy")
+    if 15 in days:
+        assert (model.predict(times) == model.predict(text)).all()
+    else:
+        with pytest.raises(ValueError, match="Read the column as categorical"):
+            model.predict(times)

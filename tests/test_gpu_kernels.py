@@ -68,6 +68,12 @@ def test_clusters_of_any_tightness_keep_their_accuracy(card, spread, scales):
     check_distances(card, x * np.float32(scales), centres * np.float32(scales), slopes)
 
 
+def test_long_flat_rows_whose_roundings_all_go_one_way(card):
+    x, centres = (np.outer(v, np.ones(12288)).astype("f") for v in ([0, 0.7, 0.72], [0.47, 1.05]))
+    out = distances.minus_distances(*(torch.tensor(each, device=card) for each in (x, centres)))
+    assert_allclose(out.cpu(), -cdist(x, centres), rtol=1e-5)
+
+
 def test_distances_over_many_columns(card):
     check_distances(card, *test_distances.problem(2, 3, 1030, "float32"))
 

@@ -69,7 +69,7 @@ class Application:
         as_text = {name for name, c in zip(names, columns, strict=True) if c.kind == "category"}
         if kept is not None:
             file.expect_numbers({*names} - {*as_text, *kept})
-        return lambda piece: Table(file.table(names, as_text, piece).data, wanted)
+        return lambda piece: file.table(names, as_text, piece).renamed(wanted)
 
 
 class OutOfRange:

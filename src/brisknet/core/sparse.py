@@ -17,6 +17,7 @@ from brisknet.kernels.layout import round_up
 _MOST_FILLED = 0.05  # Beyond this share, the dense product is faster.
 _MOST_CELLS = 1 << 22  # Of first layers' outputs at a time.
 _MOST_CANCELLED = 1e6  # A squared distance is what remains of that of a row of zeros.
+_LARGEST = 1e28  # So that cells which repeat cannot add up to infinity.
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -30,7 +31,7 @@ def suits(X: Any, n_columns: int) -> bool:
         and (len(starts), starts[0]) == (X.shape[0] + 1, 0)
         and (starts[1:] >= starts[:-1]).all()
         and 0 <= columns.min() <= columns.max() < X.shape[1]
-        and np.isfinite(X.data).all()
+        and np.abs([X.data.min(), X.data.max()], dtype=float).max() < _LARGEST
     )
 
 

@@ -38,6 +38,7 @@ class RawTable(NamedTuple):
     # Lets a text's pieces hold numbers in these places. It returns the marks of those that may.
     expect_numbers: Callable[[Collection[int]], dict[int, str]] = lambda places: {}
     coded: Mapping[str, Any] = {}  # The types of text columns that come as dictionaries.
+    units: Mapping[str, str] = {}  # Those that the file declares.
 
 
 def filled(row: Sequence[str]) -> list[str]:

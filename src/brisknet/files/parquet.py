@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from brisknet.files.heading import Heading, RawTable, check_width
 from brisknet.files.streams import reading_as
-from brisknet.model.arrow import TEXT, Arrow, plain
+from brisknet.model.arrow import TEXT, Arrow, plain, units_of
 
 _CELLS_AT_ONCE = 1 << 21
 _FAULTS = pa.ArrowException, OSError, ValueError, AttributeError, TypeError
@@ -50,4 +50,5 @@ def read(path: str, source: Any) -> RawTable:
         if coded := _coded(file.metadata, schema):
             file = open_file(metadata=file.metadata, read_dictionary=[*coded])
     check_width(path, len(names))
-    return RawTable(Heading(names), pieces(), skips_empty_rows=False, coded=coded)
+    units = units_of(given, schema)
+    return RawTable(Heading(names), pieces(), skips_empty_rows=False, coded=coded, units=units)

@@ -67,7 +67,7 @@ class TableFile:
         names, self.has_header, self.skipped, self.has_row_names, is_guess = self._raw.heading
         self.sheet, self._commas = self._raw.sheet, self._raw.separator == ","
         self._has_been_read = False
-        self.units: dict[str, str] = {}  # Those that end columns' cells, or that should.
+        self.units = dict(self._raw.units)  # Those that end columns' cells, or that should.
         self.names = [name or f"column{n}" for n, name in enumerate(names, 1)]
         self.empty_rows, self.has_totals, self._assumed_points = 0, False, False
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
@@ -150,7 +150,7 @@ class TableFile:
                 cells[name] = arrow.cells_of(column, name)
         marks = {*self.parsed(columns).values()} - {""}
         cells |= self._from_texts(texts, marks, len(columns[0]), piece is not None)
-        return Table([cells[name] for name in names], list(names))
+        return Table([cells[name] for name in names], list(names), self._raw.units)
 
     def _simple(
         self, texts: dict[str, Arrow], has_points: bool, n_rows: int

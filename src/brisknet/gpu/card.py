@@ -1,9 +1,10 @@
 """All that touches the card itself: memory, launches and graphs."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -77,12 +78,14 @@ def captured(step: Callable[[], None], count: int) -> Callable[[], None]:
         torch.cuda.empty_cache()
     step()  # Kernels and cuBLAS cannot load during a capture.
     graph = torch.cuda.CUDAGraph()
-    graph.capture_begin(capture_error_mode="thread_local")
-    try:
+    with ExitStack() as ending:
+        if gc.isenabled():  # Freeing an old graph would spoil the capture.
+            gc.disable()
+            ending.callback(gc.enable)
+        graph.capture_begin(capture_error_mode="thread_local")
+        ending.callback(graph.capture_end)
         for _ in range(count):
             step()
-    finally:
-        graph.capture_end()
     return graph.replay
 
 

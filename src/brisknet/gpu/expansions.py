@@ -10,6 +10,7 @@ import triton.language as tl
 from brisknet.gpu.products import pieces_of, product
 
 _DEEP = tl.constexpr(32)  # Terms in one product.
+_PART = tl.constexpr(512)  # Columns in one sum, whose rounding error then cannot grow.
 _NEAREST = tl.constexpr(1 / 16)  # So at most four bits cancel.
 
 
@@ -23,18 +24,23 @@ def measured(
     j, is_centre = tl.arange(0, WIDE)[None, :], (left + tl.arange(0, WIDE) < n_centres)[None, :]
     k, x, centres = tl.arange(0, _DEEP), x + top * n_columns, centres + left
     rows = tl.where(is_row, i, 0) * n_columns + k[None, :]
-    inner = tl.zeros((TALL, WIDE), tl.float32)
-    own, others = tl.zeros((TALL, _DEEP), tl.float32), tl.zeros((_DEEP, WIDE), tl.float32)
-    for first in range(0, n_columns, _DEEP):
-        real = first + k < n_columns
-        a = tl.load(x + rows, real[None, :], 0) - tl.load(x + k[None, :], real[None, :], 0)
-        b = tl.load(centres + (k[:, None] * n_centres + j), real[:, None] & is_centre, 0)
-        b -= tl.load(x + k[:, None], real[:, None], 0)
-        inner += product(pieces_of(a), pieces_of(b))
-        own, others = own + a * a, others + b * b
-        x, centres = x + _DEEP, centres + _DEEP * n_centres
-    norms = tl.sum(own, 1, keep_dims=True) + tl.sum(others, 0, keep_dims=True)
-    squares, inside = norms - 2 * inner, is_row & is_centre
+    squares = tl.zeros((TALL, WIDE), tl.float32)
+    by_row, by_centre = tl.zeros((TALL, 1), tl.float32), tl.zeros((1, WIDE), tl.float32)
+    for start in range(0, n_columns, _PART):
+        inner = tl.zeros((TALL, WIDE), tl.float32)
+        own, others = tl.zeros((TALL, _DEEP), tl.float32), tl.zeros((_DEEP, WIDE), tl.float32)
+        for first in range(start, tl.minimum(start + _PART, n_columns), _DEEP):
+            real = first + k < n_columns
+            a = tl.load(x + rows, real[None, :], 0) - tl.load(x + k[None, :], real[None, :], 0)
+            b = tl.load(centres + (k[:, None] * n_centres + j), real[:, None] & is_centre, 0)
+            b -= tl.load(x + k[:, None], real[:, None], 0)
+            inner += product(pieces_of(a), pieces_of(b))
+            own, others = own + a * a, others + b * b
+            x, centres = x + _DEEP, centres + _DEEP * n_centres
+        down, across = tl.sum(own, 1, keep_dims=True), tl.sum(others, 0, keep_dims=True)
+        squares += down + across - 2 * inner
+        by_row, by_centre = by_row + down, by_centre + across
+    norms, inside = by_row + by_centre, is_row & is_centre
     sound = (squares > norms * _NEAREST + 1e-18) & (squares < 3e38)
     done = tl.max(inside & ~sound) == 0
     if done:

@@ -3,7 +3,7 @@
 Arrow's own conversions import pandas if it is installed, which would double a command's start.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -75,6 +75,12 @@ def from_texts(texts: Sequence[str]) -> Arrow:
     ends = np.concatenate(([0], sizes.cumsum()))
     parts = np.packbits(sizes > 0, bitorder="little"), ends, b"".join(encoded)
     return pa.Array.from_buffers(TEXT, len(texts), [*map(pa.py_buffer, parts)])
+
+
+def units_of(names: Iterable[str], fields: Iterable[pa.Field]) -> dict[str, str]:
+    """Those that `read_table` notes."""
+    notes = zip(names, (field.metadata or {} for field in fields), strict=True)
+    return {name: own[b"unit"].decode(errors="replace") for name, own in notes if b"unit" in own}
 
 
 def is_text(column: Arrow) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,11 +70,15 @@ class Column:
         return loose | {level: i for i, level in enumerate(self.levels)}
 
     @cached_property
-    def _codes_of_times(self) -> dict[float, int]:
+    def _levels_by_time(self) -> dict[float, set[int]]:
         """Levels such as Jan-24, which a reader may have turned into dates."""
-        pairs = {(t, i) for i, v in enumerate(self.levels) for t in dates.readings(v).values()}
-        counts = Counter(time for time, _ in pairs)
-        return {time: code for time, code in pairs if counts[time] == 1}
+        readings, found = [*map(dates.readings, self.levels)], defaultdict(set)
+        counts = Counter(order for own in readings for order in own)
+        most = max(counts.values(), default=0)  # An order that fails on some was not the reader's.
+        for code, own in enumerate(readings):
+            for order in (order for order in own if counts[order] == most):
+                found[own[order]].add(code)
+        return dict(found)
 
     def _code(self, value: Any, missing: Collection[str]) -> float:
         if (name := name_of(value)) in self._codes:
@@ -83,7 +87,9 @@ class Column:
             return np.nan
         other = np.nan if is_gap_word(name) else len(self.levels)
         if not isinstance(value, str) and (times := dates.readings(value)):
-            other = self._codes_of_times.get(times["dmy"], other)
+            other, *rivals = self._levels_by_time.get(times["dmy"], [other])
+            if rivals:
+                raise self._misfit(value, "one of its levels. Read the column as categorical")
         return self._codes.get(loosely(name), other) if self.levels else other
 
     def _seconds(self, cells: Cells, missing: Collection[str]) -> np.ndarray:

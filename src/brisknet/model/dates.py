@@ -27,7 +27,10 @@ _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(st|nd|
 _COMPACT = re.compile(r"^(\d\d)([a-z]{3})(\d{4}):?")  # As SAS and Stata write 05mar2024.
 _YEAR_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[012])")
 _SHORT = re.compile(r" *(\d\d?)[-/.](\d\d?)[-/.](\d\d)\b")
-_MONTH_YEAR = re.compile(r"([a-z]{3,9})\.?(?:[-/ ]|,? ?'|, )(\d\d|(?:19|20)\d\d)")
+# "Jan 15" is a day, so after a space a short year needs its apostrophe, or is past 31.
+_MONTH_YEAR = re.compile(
+    r"([a-z]{3,9})\.?(?:[-/]|,? ?'|,? (?!(?:0[1-9]|[12]\d|3[01])$))(\d\d|(?:19|20)\d\d)"
+)
 _THREE_NUMBERS = re.compile(r"(\d+)[-.](\d+)[-.](\d+)")
 _MAY_BE_DATE = re.compile(
     rf"(?i)\s*(\d|mon|tue|wed|thu|fri|sat|sun|{'|'.join(name[:3] for name in _MONTHS.split())})"
@@ -108,8 +111,8 @@ def _are_versions(texts: Sequence[str]) -> bool:
     firsts, seconds, lasts = ({*map(int, own)} for own in zip(*fields, strict=True))
     if 0 in firsts | seconds or any(len(last) == 1 for *_, last in fields):
         return True
-    are_years = len(lasts) < max(len(firsts), len(seconds)) and np.ptp([*lasts]) < 2 * len(lasts)
-    return not (are_years or max(firsts) > 12 or len(firsts) > 6)
+    variety, is_run = max(len(firsts), len(seconds)), np.ptp([*lasts]) < 2 * len(lasts)
+    return not (variety >= 12 or (is_run and 2 * len(lasts) <= variety))
 
 
 def _are_days_of_months(texts: Sequence[str]) -> bool:

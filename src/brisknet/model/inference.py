@@ -143,7 +143,8 @@ def _as_dates(
     if doubt := first_of([doubt] if doubt else [], peers):
         raise ValueError(
             f"Column {name!r} holds dates such as {first_of(values, peers)!r}, and does not show "
-            f"{doubt}. Write the years in full{', or set the date order' * ('first' in doubt)}."
+            f"{doubt}. Write the years in full{', or set the date order' * ('first' in doubt)}. "
+            "If they are codes, make the column categorical."
         )
     if date_order is None:
         orders = [

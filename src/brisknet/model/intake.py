@@ -1,5 +1,6 @@
 """Brings arrays, sparse matrices and data frames to a `Table`, with views where it can."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -52,6 +53,8 @@ def _from_narwhals(X: Any, kind: str) -> Any:
         return None
     import narwhals as nw
 
+    if (pa := sys.modules.get("pyarrow")) and isinstance(X, pa.RecordBatch):
+        X = pa.Table.from_batches([X])  # As an array it would lose its columns' names.
     wrapped = nw.from_native(X, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError("Got a lazy frame. Call its collect() first.")
@@ -77,11 +80,11 @@ def as_table(X: Any, names: Sequence[str] | None = None) -> Table:
             keys = [keys[number] for number in positions(names, list(map(str, keys)))]
         columns = [_cells_of_series(frame.get_column(key)) for key in keys]
         names = list(map(str, keys)) if names is None else names
-        fields = map(frame.to_native().field, keys) if frame.implementation.is_pyarrow() else ()
-        notes = zip(names, (field.metadata or {} for field in fields), strict=False)
-        return Table(
-            columns, names, {n: own[b"unit"].decode() for n, own in notes if b"unit" in own}
-        )
+        if not frame.implementation.is_pyarrow():
+            return Table(columns, names)
+        from brisknet.model.arrow import units_of
+
+        return Table(columns, names, units_of(names, map(frame.to_native().field, keys)))
     sparse = is_sparse(X)
     X = X if sparse else _array(X)
     if X.dtype.names and X.ndim == 1:

@@ -118,9 +118,13 @@ class Table:
         if names is None or self.names is None or list(names) == list(self.names):
             return self
         places = positions(names, self.names)
-        pairs = ((name, self.names[n]) for name, n in zip(names, places, strict=True))
+        own = [self.names[place] for place in places]
+        return Table([*map(self.column, places)], own, self.units).renamed(names)
+
+    def renamed(self, names: Sequence[str] | None) -> Table:
+        pairs = zip(names or (), self.names or (), strict=False)
         units = {name: self.units[own] for name, own in pairs if own in self.units}
-        return Table([*map(self.column, places)], names, units)
+        return Table(self.data, names, units)
 
 
 def fold(name: str) -> str:

@@ -51,7 +51,7 @@ class Course:
         self._state: AdamState = learner.first_state(self._objective, self._data)
         self._watchdog = Watchdog(self._objective, self._state.weights)
         self._curves: list[tuple[float, float, float]] = []
-        self._error: DivergenceError | None = None
+        self._error = ""  # Not the exception, whose frames would keep the population alive.
         self.is_active = True
 
     def member(self) -> Member:
@@ -71,16 +71,16 @@ class Course:
         try:
             self._watchdog.check(loss, len(self._curves))
         except DivergenceError as error:
-            self._error, self.is_active = error, False
+            self._error, self.is_active = str(error), False
 
     def result(self, vectors: np.ndarray) -> Result | None:
         learner, curves = self.trial.learner, np.array(self._curves).T
         learner.state, learner.weights = self._state._replace(vectors=vectors), vectors[3]
         try:
-            if self._error is None:
+            if not self._error:
                 self._watchdog.check_unseen(learner.weights, curves[1, -1], len(self._curves))
         except DivergenceError as error:
-            self._error = error
+            self._error = str(error)
         return diverged(self.job, self._error) if self._error else self.trial.result(curves, False)
 
 

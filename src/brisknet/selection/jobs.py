@@ -52,8 +52,8 @@ class Result(NamedTuple):
     worker: str = ""
 
 
-def diverged(job: Job, error: DivergenceError) -> Result:
-    return Result(job.key, job.attempt, np.empty((3, 0)), diverged=str(error))
+def diverged(job: Job, message: str) -> Result:
+    return Result(job.key, job.attempt, np.empty((3, 0)), diverged=message)
 
 
 def run_jobs(problem: Problem, jobs: Sequence[Job], n_threads: int | None) -> list[Result]:
@@ -64,7 +64,7 @@ def run_jobs(problem: Problem, jobs: Sequence[Job], n_threads: int | None) -> li
             while (result := Trial(problem, job, n_threads).run()) is None:
                 job = job._replace(attempt=job.attempt + 1)
         except DivergenceError as error:
-            result = diverged(job, error)
+            result = diverged(job, str(error))
         results.append(result._replace(seconds=time.perf_counter() - began, worker=worker_name()))
     return results
 

@@ -77,4 +77,4 @@ def matched(
     table = own.table.select(names)
     if (found := (table.shape[1], len(own.targets))) != sizes:
         raise ValueError(f"it has {found} columns and targets, but the first {sizes}.")
-    return replace(own.in_order_of(target_names), table=Table(table.data, names, table.units))
+    return replace(own.in_order_of(target_names), table=table.renamed(names))
