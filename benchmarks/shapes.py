@@ -35,11 +35,13 @@ def make(name):
 
 
 def least_seconds(calls, budget=0.5):
-    """They take turns. A first call of over a second is not repeated, since no warm-up shows."""
+    """They take turns. A slow call runs twice, or once if no warm-up could show in it."""
     times = [[timed(call)[0]] for call in calls]
     for turn in range(1000):
         waiting = [
-            n for n, own in enumerate(times) if own[0] < 1 and (turn < 2 or sum(own) < budget)
+            n
+            for n, own in enumerate(times)
+            if min(own) < (1 if turn else 3) and (turn < 2 or sum(own) < budget)
         ]
         for n in waiting:
             times[n].append(timed(calls[n])[0])
