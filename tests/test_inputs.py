@@ -138,6 +138,11 @@ def test_ambiguous_dates_are_never_guessed():
     model = fitted(pd.DataFrame({"x": pd.date_range("2024-01-01", periods=30)}), np.arange(30))
     with pytest.raises(ValueError, match="not an unambiguous date"):
         model.predict(pd.DataFrame({"x": ["01/02/2024"]}))
+    with pytest.raises(ValueError, match="not an unambiguous date"):
+        model.predict(pd.DataFrame({"x": ["01/02/2024", "13/01/2024", "01/13/2024"]}))
+    expected = model.predict(pd.DataFrame({"x": ["2024-01-02", None, "2024-01-13"]}))
+    for spelled in (["02/01/2024", "NA", "13/01/2024"], ["1/2/2024", "", "1/13/2024"]):
+        assert (model.predict(pd.DataFrame({"x": spelled})) == expected).all()
 
 
 def test_a_stray_word_never_turns_numbers_into_categories():

@@ -100,6 +100,8 @@ class Column:
         times, gaps = _times(cells, missing)
         if self.date_order:
             times = times[:, [dates.ORDERS.index(self.date_order)]]
+        elif (reads_all := ~np.isnan(times[~gaps]).any(axis=0)).any():
+            times = times[:, reads_all]  # Training needed no order, and these rows may show one.
         early, late = np.fmin.reduce(times, axis=1), np.fmax.reduce(times, axis=1)
         if (faults := (early != late) & ~gaps).any():
             is_unclear = late[first := faults.argmax()] > early[first]
