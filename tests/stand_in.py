@@ -50,11 +50,24 @@ def strict_launch(kernel, n_programs, *args, launch=card.launch, **options):
         launch(kernel, n_programs, *args, **options)
 
 
-def widened_dot(self, a, b, *rest, dot=InterpreterBuilder.create_dot):
-    """The interpreter would multiply the bits of bfloat16 numbers as integers."""
+def cut(values, largest):
+    """Towards 0, to the 24 bits of `largest`."""
+    unit = np.ldexp(1.0, np.frexp(largest)[1] - 24)
+    return np.trunc(values / unit) * unit
+
+
+def tensor_core_dot(self, a, b, c, *_):
+    """Pessimistic cores: 16 exact products at a time, each cut to the largest's float32 bits.
+
+    The interpreter itself would multiply the bits of bfloat16 numbers as integers.
+    """
     assert a.dtype == b.dtype == tl.bfloat16
-    a, b = (TensorHandle((x.data.astype("u4") << 16).view("f4"), tl.float32) for x in (a, b))
-    return dot(self, a, b, *rest)
+    (a, b), total = ((x.data.astype("u4") << 16).view("f4").astype(float) for x in (a, b)), c.data
+    for at in range(0, len(b), 16):
+        terms = np.concatenate([a.T[at : at + 16, :, None] * b[at : at + 16, None], [total]])
+        total = cut(terms, np.abs(terms).max(axis=0)).sum(axis=0)
+        total = cut(total, total).astype("f4")
+    return TensorHandle(total, tl.float32)
 
 
 @contextmanager
@@ -79,6 +92,6 @@ def card_or_cpu():
     }
     with (
         patch.multiple(card, **changes),
-        patch.object(InterpreterBuilder, "create_dot", widened_dot),
+        patch.object(InterpreterBuilder, "create_dot", tensor_core_dot),
     ):
         yield cpu
