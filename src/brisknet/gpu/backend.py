@@ -20,7 +20,7 @@ def pass_for(network: Network, tables: np.ndarray | None = None) -> LayeredPass:
     """With `tables`, for several networks of this shape, each with its own input units."""
     if tables is None:
         tables = stages.unit_table(network, network.widths[0])[None]
-    if fused.suits(network):
+    if fused.suits(network) and card.has_tensor_cores(card.device()):
         return fused.FusedPass(network, card.upload(tables))
     return LayeredPass(network.layers, card.upload(tables))
 

@@ -29,6 +29,12 @@ def device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
+@cache
+def has_tensor_cores(place: torch.device) -> bool:
+    """For bfloat16. Without them, Triton's products spill most of their registers."""
+    return place.type != "cuda" or torch.cuda.get_device_capability(place) >= (8, 0)
+
+
 def upload(array: np.ndarray, dtype: Any = None) -> Tensor:
     # PyTorch warns of a read-only array, though it only copies this one.
     host = torch.from_numpy(np.require(array, dtype, ["C", "A", "W"]))

@@ -79,7 +79,7 @@ def _pull(
 def _expands(centres: Tensor) -> bool:
     """Places within a tile of products have 32 bits."""
     n_centres, n_columns = centres.shape
-    fits = max(n_centres, n_columns) < 1 << 24
+    fits = max(n_centres, n_columns) < 1 << 24 and card.has_tensor_cores(centres.device)
     return centres.dtype == torch.float32 and n_columns >= _LEAST_EXPANDED and fits
 
 
