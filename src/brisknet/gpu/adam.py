@@ -60,11 +60,11 @@ def _begin(
     tl.store(plan + 11, taken + 1)
 
 
-@triton.jit(do_not_specialize=["n_members", "n_parts", "size"])
+@triton.jit(do_not_specialize=["n_members", "size"])
 def _adamw(
     state: tl.tensor, totals: tl.tensor, losses: tl.tensor, gradients: tl.tensor,
-    decayed: tl.tensor, factors: tl.tensor, n_members: tl.tensor, n_parts: tl.tensor,
-    size: tl.tensor, BLOCK: tl.constexpr,
+    decayed: tl.tensor, factors: tl.tensor, n_members: tl.tensor, size: tl.tensor,
+    BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     """`decayed` is -1 for padding, which is left alone."""
     n_blocks = tl.cdiv(size, BLOCK)
@@ -75,11 +75,8 @@ def _adamw(
     live = mask >= tl.where(tl.load(own) > 0, 0, float("inf"))
     w, average = tl.load(state + at, live, 0), tl.load(state + 3 * pitch + at, live, 0)
     m, v = tl.load(state + pitch + at, live, 0), tl.load(state + 2 * pitch + at, live, 0)
-    slope, loss = tl.zeros_like(w), tl.load(totals + member, block == 0, 0)
-    for part in tl.range(member * n_parts, (member + 1) * n_parts, loop_unroll_factor=4):
-        slope += tl.load(gradients + part * size + i, live, 0)
-        loss += tl.load(losses + part)
-    slope = slope * tl.load(own + 1) + tl.load(own + 2) * w * mask
+    loss = tl.load(totals + member, block == 0, 0) + tl.load(losses + member)
+    slope = tl.load(gradients + at, live, 0) * tl.load(own + 1) + tl.load(own + 2) * w * mask
     m += (slope - m) * tl.load(own + 3)
     v += (slope * slope - v) * tl.load(own + 4)
     w -= tl.load(own + 5) * m / (tl.sqrt(v) + tl.load(own + 6)) + tl.load(own + 7) * w * mask
@@ -116,8 +113,7 @@ class Steps:
         return self._picks
 
     def update(self, losses: Tensor, gradients: Tensor) -> None:
-        """From the `parts` of a pass."""
-        count, n_parts, size = gradients.shape
+        count, size = gradients.shape
         given = self._state, self.losses, losses, gradients, self._decayed, self._factors
         n_programs = count * triton.cdiv(size, _BLOCK)
-        card.launch(_adamw, n_programs, *given, count, n_parts, size, _BLOCK)
+        card.launch(_adamw, n_programs, *given, count, size, _BLOCK)

@@ -16,13 +16,11 @@ from brisknet.gpu.layered import LayeredPass
 from brisknet.kernels import codes
 
 
-def pass_for(network: Network, tables: np.ndarray | None = None) -> LayeredPass:
-    """With `tables`, for several networks of this shape, each with its own input units."""
-    if tables is None:
-        tables = stages.unit_table(network, network.widths[0])[None]
-    if fused.suits(network) and card.has_tensor_cores(card.device()):
-        return fused.FusedPass(network, card.upload(tables))
-    return LayeredPass(network.layers, card.upload(tables))
+def pass_for(network: Network) -> LayeredPass:
+    table = card.upload(stages.unit_table(network, network.widths[0])[None])
+    if fused.suits(network) and card.has_tensor_cores(table.device):
+        return fused.FusedPass(network, table)
+    return LayeredPass(network.layers, table)
 
 
 class Store:

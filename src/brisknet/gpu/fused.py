@@ -3,6 +3,7 @@
 from itertools import accumulate, pairwise
 
 import numpy as np
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -16,10 +17,10 @@ from brisknet.kernels import codes
 
 _RELU, _TANH, _LOGISTIC = map(tl.constexpr, (codes.RELU, codes.TANH, codes.LOGISTIC))
 _OUTPUTS, _GRADIENT = tl.constexpr(codes.OUTPUTS), tl.constexpr(codes.GRADIENT)
-_TALL, _STAGES = 32, 1  # Taller tiles spill registers.
+_TALL = 32  # Taller tiles spill registers.
 _OPTIONS = {"num_warps": 4, "num_stages": 1}
 _WIDEST, _MOST_WEIGHTS, _MOST_LAYERS = 128, 6144, 5  # The gradient must fit in registers.
-_PROGRAMS, _MOST_TILES = 512, 64  # A program sums its tiles in float32.
+_PROGRAMS, _MOST_TILES = 1024, 64  # A program sums its tiles in float32.
 
 
 @triton.jit
@@ -56,44 +57,40 @@ def _places(sizes: tl.tensor, LAYERS: tl.constexpr, N: tl.constexpr) -> tuple[tl
 
 
 # Networks whose layers pad alike share one compilation.
-@triton.jit(
-    do_not_specialize=["n_weights", "n_columns", "n_picks", "n_targets", "n_parts", "n_tiles"]
-)
+@triton.jit(do_not_specialize=["n_columns", "n_picks", "n_targets", "n_tiles", "n_weights"])
 def _pass(
-    out: tl.tensor, gradients: tl.tensor, weights: tl.tensor, n_weights: tl.tensor, X: tl.tensor,
-    n_columns: tl.tensor, picks: tl.tensor, n_picks: tl.tensor, tables: tl.tensor, Y: tl.tensor,
-    n_targets: tl.tensor, row_weights: tl.tensor, n_parts: tl.tensor, n_tiles: tl.tensor,
-    sizes: tl.tensor, LAYERS: tl.constexpr, COUNT: tl.constexpr, LOSS: tl.constexpr,
-    MODE: tl.constexpr, TALL: tl.constexpr, STAGES: tl.constexpr,
+    out: tl.tensor, weights: tl.tensor, X: tl.tensor, n_columns: tl.tensor, picks: tl.tensor,
+    n_picks: tl.tensor, table: tl.tensor, Y: tl.tensor, n_targets: tl.tensor,
+    row_weights: tl.tensor, n_tiles: tl.tensor, n_weights: tl.tensor, sizes: tl.tensor,
+    LAYERS: tl.constexpr, COUNT: tl.constexpr, LOSS: tl.constexpr, MODE: tl.constexpr,
+    TALL: tl.constexpr,
 ) -> None:  # fmt: skip
-    """A program takes one part of one network's rows. `out` gets their outputs, or their loss.
+    """`out` gets the outputs, or a row for each program: its loss, and then its gradient.
 
     For each layer, `sizes` has its inputs, outputs and first weight, and `LAYERS` the first two
     padded, and its activation.
     """
     program = tl.program_id(0).to(tl.int64)
-    member, part = program // n_parts, program % n_parts
     units = tl.arange(0, LAYERS[0][0])[None, :]
     outputs = tl.arange(0, LAYERS[COUNT - 1][1])[None, :]
     n_units, n_outputs = tl.load(sizes), tl.load(sizes + 3 * COUNT - 2)
-    own, table = weights + member * n_weights, tables + member * 6 * n_units
     losses, matrices, biases, by_matrix, by_bias = tl.zeros((TALL,), tl.float32), (), (), (), ()
     for n in tl.static_range(COUNT):
         matrix, in_matrix, bias, in_bias = _places(sizes, LAYERS, n)
-        matrices += (pieces_of(tl.load(own + matrix, in_matrix, 0)),)
-        biases += (tl.load(own + bias, in_bias, 0),)
+        matrices += (pieces_of(tl.load(weights + matrix, in_matrix, 0)),)
+        biases += (tl.load(weights + bias, in_bias, 0),)
         by_matrix += (tl.zeros(matrix.shape, tl.float32),)
         by_bias += (tl.zeros((TALL, LAYERS[n][1]), tl.float32),)  # Summed only at the end.
-    for tile in tl.range(n_tiles, num_stages=STAGES):
-        i = (part * n_tiles + tile) * TALL + tl.arange(0, TALL)[:, None]
-        picked = tl.load(picks + member * n_picks + i, i < n_picks, -1)
+    for tile in range(n_tiles):
+        i = (program * n_tiles + tile) * TALL + tl.arange(0, TALL)[:, None]
+        picked = tl.load(picks + i, i < n_picks, -1)
         values, pieces = (inputs_of(X, n_columns, picked, table, n_units, units),), ()
         for n in tl.static_range(COUNT):
             pieces += (pieces_of(values[n]),)
             values += (_activate(product(pieces[n], matrices[n]) + biases[n], LAYERS[n][2]),)
         if MODE == _OUTPUTS:
             inside = (i < n_picks) & (outputs < n_outputs)
-            tl.store(out + (member * n_picks + i) * n_outputs + outputs, values[COUNT], inside)
+            tl.store(out + i * n_outputs + outputs, values[COUNT], inside)
         else:
             loss, delta = losses_of(
                 values[COUNT], Y, n_targets, row_weights, picked, n_outputs, outputs, LOSS
@@ -110,14 +107,14 @@ def _pass(
                 if n > 0:
                     delta = product(slopes, turned(matrices[n]))
             by_matrix, by_bias = new_matrices, new_biases
+    line = out + program * (1 + n_weights)
     if MODE != _OUTPUTS:
-        tl.store(out + program, tl.sum(losses))
+        tl.store(line, tl.sum(losses))
     if MODE == _GRADIENT:
-        line = gradients + program * n_weights
         for n in tl.static_range(COUNT):
             matrix, in_matrix, bias, in_bias = _places(sizes, LAYERS, n)
-            tl.store(line + matrix, by_matrix[n], in_matrix)
-            tl.store(line + bias, tl.sum(by_bias[n], 0, keep_dims=True), in_bias)
+            tl.store(line + 1 + matrix, by_matrix[n], in_matrix)
+            tl.store(line + 1 + bias, tl.sum(by_bias[n], 0, keep_dims=True), in_bias)
 
 
 def _padded(network: Network) -> list[tuple[int, int]]:
@@ -135,11 +132,11 @@ def suits(network: Network) -> bool:
 
 
 class FusedPass(LayeredPass):
-    """For networks that it `suits`. With too little shared memory, it goes by layers."""
+    """For one network that it `suits`. With too little shared memory, it goes by layers."""
 
-    def __init__(self, network: Network, tables: Tensor) -> None:
-        super().__init__(network.layers, tables)
-        self.cells_a_row, self._fits = 8 * len(tables), True
+    def __init__(self, network: Network, table: Tensor) -> None:
+        super().__init__(network.layers, table)
+        self.cells_a_row, self._fits = 8, True
         shapes = list(pairwise(network.widths))
         starts = accumulate(((n_in + 1) * n_out for n_in, n_out in shapes), initial=0)
         self._sizes = card.upload(np.column_stack([shapes, list(starts)[:-1]]), np.int32)
@@ -150,32 +147,29 @@ class FusedPass(LayeredPass):
         )
 
     def outputs(self, weights: Tensor, X: Tensor, picks: Tensor) -> Tensor:
-        done = self._run(weights, Rows(X, X, X, 1.0), picks, codes.SQUARED_ERROR, codes.OUTPUTS)
-        return done[0] if done else super().outputs(weights, X, picks)
+        out = self._run(weights, Rows(X, X, X, 1.0), picks, codes.SQUARED_ERROR, codes.OUTPUTS)
+        return super().outputs(weights, X, picks) if out is None else out
 
-    def parts(
-        self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, back: bool
-    ) -> tuple[Tensor, Tensor]:
-        done = self._run(weights, rows, picks, loss, codes.GRADIENT if back else codes.LOSS)
-        return done or super().parts(weights, rows, picks, loss, back)
+    def sums(self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, back: bool) -> Tensor:
+        parts = self._run(weights, rows, picks, loss, codes.GRADIENT if back else codes.LOSS)
+        if parts is None:
+            return super().sums(weights, rows, picks, loss, back)
+        return parts.sum(dim=0, keepdim=True, dtype=torch.float64)
 
     def _run(
         self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, mode: int
-    ) -> tuple[Tensor, Tensor] | None:
+    ) -> Tensor | None:
         if not self._fits:
             return None
-        (count, n_picks), n_weights, (X, Y, row_weights, _) = picks.shape, weights.shape[1], rows
-        n_tiles = triton.cdiv(n_picks, _TALL * max(_PROGRAMS // count, 1))
-        n_tiles = min(n_tiles, _MOST_TILES)
-        n_parts = triton.cdiv(n_picks, _TALL * n_tiles)
-        shape = (n_picks, self._widths[-1]) if mode == codes.OUTPUTS else (n_parts,)
-        out = weights.new_empty(count, *shape)
-        gradients = weights.new_empty(count, n_parts, n_weights * (mode == codes.GRADIENT))
-        given = out, gradients, weights, n_weights, X, X.shape[1], picks.contiguous(), n_picks
-        more = self._tables, Y, Y.shape[1], row_weights, n_parts, n_tiles, self._sizes
-        constants = self._constants, len(self._constants), loss, mode, _TALL, _STAGES
+        n_picks, n_weights = picks.shape[1], weights.shape[1] * (mode == codes.GRADIENT)
+        n_tiles = min(triton.cdiv(n_picks, _TALL * _PROGRAMS), _MOST_TILES)
+        count = triton.cdiv(n_picks, _TALL * n_tiles)
+        shape = (1, n_picks, self._widths[-1]) if mode == codes.OUTPUTS else (count, 1 + n_weights)
+        out, (X, Y, row_weights, _) = weights.new_empty(shape), rows
+        given = out, weights, X, X.shape[1], picks, n_picks, self._tables, Y, Y.shape[1]
+        more = row_weights, n_tiles, n_weights, self._sizes, self._constants, len(self._constants)
         try:
-            card.launch(_pass, count * n_parts, *given, *more, *constants, **_OPTIONS)
+            card.launch(_pass, count, *given, *more, loss, mode, _TALL, **_OPTIONS)
         except triton.OutOfResources:
             self._fits = False
-        return (out, gradients) if self._fits else None
+        return out if self._fits else None

@@ -33,22 +33,20 @@ class LayeredPass:
     def outputs(self, weights: Tensor, X: Tensor, picks: Tensor) -> Tensor:
         return self._forward(weights, X, picks)[0][-1]
 
-    def parts(
-        self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, back: bool
-    ) -> tuple[Tensor, Tensor]:
-        """Sums over parts of the rows: losses (networks, parts), and if `back` their gradients."""
-        values, apart = self._forward(weights, rows.X, picks)
-        losses, delta = stages.judge(values[-1], rows, picks, loss)
-        gradient = weights.new_empty(len(weights), weights.shape[1] * back)
-        if back:
-            self._backward(weights, values, apart, delta, gradient)
-        return losses.sum(dim=1, keepdim=True, dtype=torch.float64), gradient[:, None]
-
     def sums(self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, back: bool) -> Tensor:
         """In float64, a row for each network: its summed loss and, if `back`, its gradient."""
-        losses, gradients = self.parts(weights, rows, picks, loss, back)
-        total = losses.sum(dim=1, keepdim=True, dtype=torch.float64)
-        return torch.cat([total, gradients.sum(dim=1, dtype=torch.float64)], 1) if back else total
+        gradient = weights.new_empty(len(weights), weights.shape[1] * back)
+        losses = self.losses(weights, rows, picks, loss, gradient if back else None)
+        return torch.cat([losses[:, None], gradient], dim=1)
+
+    def losses(
+        self, weights: Tensor, rows: Rows, picks: Tensor, loss: int, gradient: Tensor | None
+    ) -> Tensor:
+        values, apart = self._forward(weights, rows.X, picks)
+        losses, delta = stages.judge(values[-1], rows, picks, loss)
+        if gradient is not None:
+            self._backward(weights, values, apart, delta, gradient)
+        return losses.sum(dim=1, dtype=torch.float64)
 
     def _unpack(self, weights: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """As `Network.unpack`, with networks down the first axis and biases as rows."""

@@ -1,4 +1,4 @@
-"""Trains many dense networks at once under Adam, with their steps as a CUDA graph.
+"""Trains many dense networks at once under Adam, as batched products in a CUDA graph.
 
 Members share their depth and activations. Each layer is padded to the widest with weights that
 stay 0. A member's rows come in the order that the CPU would take, so only rounding differs.
@@ -15,7 +15,7 @@ from torch import Tensor
 from brisknet.core.network import Network
 from brisknet.gpu import card, ordering, stages
 from brisknet.gpu.adam import Epoch, Steps
-from brisknet.gpu.backend import pass_for
+from brisknet.gpu.layered import LayeredPass
 
 _MOST_STEPS = 8  # In one graph.
 
@@ -57,7 +57,7 @@ class Population:
         *hidden, last = (layer.activation for layer in first.layers)
         shape = Network(widths.tolist(), hidden, last, init="zeros", dtype=first.dtype)
         tables = np.stack([stages.unit_table(m.network, widths[0]) for m in members])
-        self._pass = pass_for(shape, tables)
+        self._pass = LayeredPass(shape.layers, card.upload(tables))
         self._rows, self._loss = rows, loss
         self._pieces = card.Pieces(self._pass.cells_a_row)
         self._sizes = [member.network.n_weights for member in members]
@@ -66,6 +66,7 @@ class Population:
         # Padding keeps the order of a member's weights.
         self._state[:, self._decayed >= 0] = card.upload(np.hstack([m.vectors for m in members]))
 
+        self._gradient = torch.empty_like(self._decayed)
         self._own_rows = padded_rows([member.rows for member in members])
         self._order = self._own_rows.clone()
         batch_rows = min(batch_rows, self._order.shape[1])
@@ -77,7 +78,7 @@ class Population:
 
     def _step(self) -> None:
         given = self._state[0], self._rows, self._steps.next_batch(), self._loss
-        self._steps.update(*self._pass.parts(*given, back=True))
+        self._steps.update(self._pass.losses(*given, self._gradient), self._gradient)
 
     def train(self, epochs: Sequence[Epoch], active: Sequence[bool], judged: Tensor) -> Tensor:
         """Start one epoch of the active members, and do not wait for it.
