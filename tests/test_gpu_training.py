@@ -32,6 +32,18 @@ X, Y = surface(90)
 CLASSES = np.digitize(Y, [-0.4, 0.4])
 
 
+@pytest.fixture(autouse=True)
+def quick_shuffles(monkeypatch):
+    """They are slow in the interpreter. A test of the kernels shows that they equal these."""
+
+    def shuffle(order, rows, seeds):
+        for line, own, seed in zip(order.numpy(), rows.numpy(), seeds.tolist(), strict=True):
+            line[own >= 0] = shuffled(own[own >= 0], seed)
+
+    if not torch.cuda.is_available():
+        monkeypatch.setattr(population.ordering, "shuffle", shuffle)
+
+
 def on_both(model, *data, name="device", **options):
     return [clone(model).set_params(**{name: d}).fit(*data, **options) for d in ("cuda", "cpu")]
 
@@ -315,5 +327,7 @@ def test_the_benchmark_command_passes_its_own_checks(card, monkeypatch, capsys):
     monkeypatch.syspath_prepend(EXAMPLES.parent / "benchmarks")
     import gpu
 
+    monkeypatch.setattr(gpu, "seconds", lambda function: gpu.timed(function)[0])
+    monkeypatch.setattr(gpu, "whole_seconds", gpu.seconds)
     assert gpu.run(gpu.TINY, None)
     assert "Ratio" in capsys.readouterr().out
