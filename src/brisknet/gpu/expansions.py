@@ -15,13 +15,22 @@ _NEAREST = tl.constexpr(1 / 16)  # So at most four bits cancel.
 
 
 @triton.jit
+def _cells(
+    top: tl.tensor, left: tl.tensor, n_rows: tl.tensor, n_columns: tl.tensor, TALL: tl.constexpr,
+    WIDE: tl.constexpr,
+) -> tuple[tl.tensor, ...]:  # fmt: skip
+    """A tile's rows and columns, counted from its corner, and which of each exist."""
+    i, j = tl.arange(0, TALL)[:, None], tl.arange(0, WIDE)[None, :]
+    return i, j, top + i < n_rows, left + j < n_columns
+
+
+@triton.jit
 def measured(
     out: tl.tensor, x: tl.tensor, centres: tl.tensor, top: tl.tensor, left: tl.tensor,
     n_rows: tl.tensor, n_centres: tl.tensor, n_columns: tl.tensor, TALL: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
-    i, is_row = tl.arange(0, TALL)[:, None], (top + tl.arange(0, TALL) < n_rows)[:, None]
-    j, is_centre = tl.arange(0, WIDE)[None, :], (left + tl.arange(0, WIDE) < n_centres)[None, :]
+    i, j, is_row, is_centre = _cells(top, left, n_rows, n_centres, TALL, WIDE)
     k, x, centres = tl.arange(0, _DEEP), x + top * n_columns, centres + left
     rows = tl.where(is_row, i, 0) * n_columns + k[None, :]
     squares = tl.zeros((TALL, WIDE), tl.float32)
@@ -57,8 +66,7 @@ def pulled(
     WIDE: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
     """`distances` are negative, or 0."""
-    i, is_own = tl.arange(0, TALL)[:, None], (top + tl.arange(0, TALL) < n_own)[:, None]
-    j, is_column = tl.arange(0, WIDE)[None, :], (left + tl.arange(0, WIDE) < n_columns)[None, :]
+    i, j, is_own, is_column = _cells(top, left, n_own, n_columns, TALL, WIDE)
     k, corner, other = tl.arange(0, _DEEP), top * n_columns + left, other + left
     slopes, distances = slopes + top * own_step, distances + top * own_step
     origin, pairs = tl.load(own + corner + j, is_column, 0), i * own_step + k[None, :] * other_step

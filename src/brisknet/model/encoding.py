@@ -79,13 +79,14 @@ class Encoding:
         """With the same scaling, and ranges that also cover `slots`. Levels stay as they are."""
         low = np.fmin(self.ranges[:, 0], np.fmin.reduce(slots, axis=0))
         high = np.fmax(self.ranges[:, 1], np.fmax.reduce(slots, axis=0))
-        ranges = np.where(self._is_closed[:, None], self.ranges, np.column_stack([low, high]))
+        ranges = np.where(self.is_closed[:, None], self.ranges, np.column_stack([low, high]))
         wider = copy(self)  # With what is cached of the columns, which may be thousands.
         vars(wider).update(ranges=ranges, gaps=self.gaps | np.isnan(slots).any(axis=0))
         return wider
 
     @cached_property
-    def _is_closed(self) -> np.ndarray:
+    def is_closed(self) -> np.ndarray:
+        """For each slot, whether later rows cannot widen its range."""
         return np.array([column.kind in ("category", "empty") for column in self.slot_columns])
 
     def by_column(self, slopes: np.ndarray, scale: float) -> np.ndarray:

@@ -177,9 +177,8 @@ def _widened(encoding: Encoding, examples: Examples) -> Encoding:
     for piece in filter(len, pieces(examples.table)[1]):
         slots = encoding.slots(piece)
         encoding = encoding.widened(slots)
-        for slot, column in enumerate(encoding.slot_columns):
-            if column.kind in ("category", "empty"):
-                uncovered[slot] |= encoding.uncovered(slots, slice(slot, slot + 1)).max() >= 0
+        for slot in np.flatnonzero(encoding.is_closed).tolist():
+            uncovered[slot] |= encoding.uncovered(slots, slice(slot, slot + 1)).max() >= 0
     if peers.size > 1:
         gaps, ends = peers.max(encoding.gaps) > 0, np.hstack(peers.gather(encoding.ranges))
         encoding = replace(encoding.widened(ends.T), gaps=gaps)
