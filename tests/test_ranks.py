@@ -224,12 +224,14 @@ def test_three_hosts_exchange_sums_but_not_rows(run, tmp_path):
         for path in ("part{rank}.csv", "whole.csv"):
             before = np.array([*map(hosts.sent_bytes, hosts.numbers)])
             process = hosts.start(*COMMAND, "train", path, *common, "--mpi", "-o", "spread.brisk")
-            status, _, err = finish(process)
+            status, out, err = finish(process)
             assert status == 0, err
             assert_allclose(bn.load("spread.brisk").predict(table[:99]), wanted, atol=1e-6)
             first, *others = np.array([*map(hosts.sent_bytes, hosts.numbers)]) - before
             assert all(20_000 < sent < rows_bytes / 2 for sent in others), others
-            assert first > 2 * rows_bytes if path == "whole.csv" else first < rows_bytes / 2
+            # One file is dealt by measured speeds, so the shares change with the machine's load.
+            fewest = int(re.search(r"ranks with ([\d,]+) to", out)[1].replace(",", ""))
+            assert first > 2 * fewest * 4 * 8 if path == "whole.csv" else first < rows_bytes / 2
 
 
 @needs_hosts
