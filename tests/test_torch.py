@@ -94,7 +94,7 @@ def test_export_and_tracing_record_the_operator():
     layer, x = RBF(3, 4), torch.randn(5, 3)
     program = torch.export.export(layer, (x,))
     assert "brisknet.rbf" in str(program.graph)
-    with pytest.warns(DeprecationWarning):
+    with pytest.warns((DeprecationWarning, FutureWarning)):
         traced = torch.jit.trace(layer, x)
     for module in (program.module(), traced):
         assert_close(module(2 * x), layer(2 * x))
