@@ -18,7 +18,7 @@ from brisknet.files.heading import RawTable
 from brisknet.files.options import ReadOptions
 from brisknet.model import arrow
 from brisknet.model.arrow import Arrow
-from brisknet.model.table import Cells, Table, listed
+from brisknet.model.table import Cells, Table, check_unit, listed
 
 Piece = list[Arrow]
 _BARE, _CELLS_AT_ONCE = re.compile(r"-?[\d.,]*(e[-+]?\d+)?"), 50_000
@@ -219,10 +219,8 @@ class TableFile:
                 warnings.warn(
                     f"Column {name!r} is read without its unit, {column.unit!r}.", stacklevel=2
                 )
-            elif column.unit and column.marks and column.unit != self.units[name]:
-                raise ValueError(
-                    f"Column {name!r} is in {column.unit!r}, but was in {self.units[name]!r}."
-                )
+            elif column.unit and column.marks:
+                check_unit(name, column.unit, self.units[name])
         return dict(zip(texts, found, strict=True))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from brisknet.model.columns import Column
 from brisknet.model.dates import CYCLES
-from brisknet.model.table import Table, is_sparse, listed
+from brisknet.model.table import Table, check_unit, is_sparse, listed
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ class Encoding:
                 f"{len(self.columns)} features as input."
             )
         for name, unit in self.file_units:
-            if (given := table.units.get(name, unit)) != unit:
-                raise ValueError(f"Column {name!r} is in {given!r}, but was in {unit!r}.")
+            check_unit(name, table.units.get(name, unit), unit)
         if table.is_matrix and self.is_plain:
             return table.data.toarray() if is_sparse(table.data) else table.data
         if is_sparse(table.data):

@@ -127,6 +127,11 @@ class Table:
         return Table(self.data, names, units)
 
 
+def check_unit(name: str, given: str, known: str) -> None:
+    if given != known:
+        raise ValueError(f"Column {name!r} is in {given!r}, but was in {known!r}.")
+
+
 def fold(name: str) -> str:
     """A name without its case, spacing, underscores and the mark of a comment."""
     return "".join(name.casefold().removeprefix("# ").replace("_", " ").split())

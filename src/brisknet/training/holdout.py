@@ -36,19 +36,22 @@ def row_hashes(X: np.ndarray) -> np.ndarray:
     return mixed(np.einsum("ij,j->i", words, factors | np.uint64(1)))
 
 
+def value_hashes(X: np.ndarray) -> np.ndarray:
+    """Equal for rows of equal numbers. NaN has many patterns of bits, and 0 has two."""
+    step = _HASHED_CELLS // X.shape[1] + 1
+    parts = (X[at : at + step] for at in range(0, max(len(X), 1), step))
+    return np.concatenate([row_hashes(np.where(np.isnan(own), np.inf, own) + 0) for own in parts])
+
+
 def copy_groups(X: np.ndarray, Y: np.ndarray) -> np.ndarray | None:
     """A number for each distinct row, if some are copies. Held out, a copy would be no test.
 
     Where all columns take few values, equal rows are chance, and new rows will repeat them too.
     """
-    step = _HASHED_CELLS // X.shape[1] + 1  # Adding 0 turns -0.0 into 0.0, in a copy.
-    bits = np.concatenate([row_hashes(X[at : at + step] + 0) for at in range(0, len(X), step)])
-    if len(np.unique(bits)) >= 0.99 * len(X):  # As is usual, and far quicker to see.
+    keys = value_hashes(X)
+    if len(np.unique(keys)) >= 0.99 * len(X):  # As is usual, and far quicker to see.
         return None
-    keys, rng = np.zeros(len(X)), np.random.default_rng(0)
-    for column in (*X.T, *Y.T):  # A hash of each row.
-        keys += np.sin(np.nan_to_num(column.astype(float), nan=0.123) + rng.random()) * rng.random()
-    _, firsts, groups = np.unique(keys, True, True)
+    _, firsts, groups = np.unique(mixed(keys) + value_hashes(Y), True, True)
     if not 50 <= len(firsts) < 0.99 * len(X):
         return None
     some = firsts[:: len(firsts) // 1000 + 1]

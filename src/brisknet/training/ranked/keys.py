@@ -11,7 +11,7 @@ from brisknet.model.table import Words
 from brisknet.model.tallies import name_keys
 from brisknet.ranks.peers import Peers
 from brisknet.training.data import Examples
-from brisknet.training.holdout import group_labels, mixed, row_hashes
+from brisknet.training.holdout import group_labels, mixed, value_hashes
 
 _FEW = 2000
 
@@ -29,7 +29,7 @@ def group_keys(groups: Any, n_rows: int) -> np.ndarray:
 
 
 def _number_keys(numbers: np.ndarray) -> np.ndarray:
-    return row_hashes(np.where(np.isnan(numbers), np.inf, numbers).astype(float, copy=False) + 0.0)
+    return value_hashes(numbers.astype(float, copy=False))
 
 
 def row_keys(examples: Examples, encoding: Encoding, regression: bool) -> np.ndarray:
