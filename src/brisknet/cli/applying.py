@@ -8,7 +8,7 @@ import numpy as np
 
 from brisknet import gpu
 from brisknet.cli.console import counted, notice
-from brisknet.cli.paths import open_table
+from brisknet.cli.paths import open_table, read_whole
 from brisknet.core.threads import check_n_jobs
 from brisknet.files.options import ReadOptions
 from brisknet.files.reading import Piece, TableFile
@@ -25,7 +25,7 @@ class Application:
     device: str = "cpu"
     n_jobs: int | None = None
 
-    def open(self, model: Model, whole: bool = True) -> tuple[Model, TableFile]:
+    def open(self, model: Model) -> tuple[Model, TableFile]:
         check_n_jobs(self.n_jobs)
         if self.threshold is not None:
             model = model.with_threshold(self.threshold)
@@ -33,7 +33,7 @@ class Application:
         model = gpu.placed(replace(model, encoding=encoding), self.device)
         levels = frozenset(fold(level) for column in encoding.columns for level in column.levels)
         options = replace(self.options, usual_decimal=encoding.file_decimal, levels=levels)
-        file = open_table(self.path, options, encoding.names or (), whole)
+        file = open_table(self.path, options, encoding.names or ())
         units = {fold(name): unit for name, unit in encoding.file_units}
         file.units = {name: units[fold(name)] for name in file.names if fold(name) in units}
         return model, file
@@ -67,7 +67,9 @@ class Application:
             count = counted(len(columns), "column")
             raise ValueError(f"The model takes {count}, but {file.path} has {len(names)}.")
         as_text = {name for name, c in zip(names, columns, strict=True) if c.kind == "category"}
-        if kept is not None:
+        if kept is None:
+            read_whole(file, {*names} - {*as_text, *truths})
+        else:
             file.expect_numbers({*names} - {*as_text, *kept})
         return lambda piece: file.table(names, as_text, piece).renamed(wanted)
 

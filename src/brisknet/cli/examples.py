@@ -29,11 +29,10 @@ def read_examples(
     """The rows that have a target, whether the task is a regression, and why."""
     missing, needed = recipe.missing, (roles.weight, roles.group, roles.time)
     names = [n for n in names if n not in roles.drop or n in needed]
-    as_text = {*roles.categorical, roles.group or ""}
-    table = file.table(names, as_text)
+    table = file.table(names, roles.as_text)
     if "," in peers.gather(file.decimal) and file.decimal is None:  # Another rank's file shows it.
         file.usual = ","
-        table = file.table(names, as_text)
+        table = file.table(names, roles.as_text)
     cells = dict(zip(names, table.data, strict=True))
     cells |= {n: replace(cells[n], categorical=True) for n in roles.categorical if n in cells}
     table, reason = Table([*cells.values()], names), "as --task says"

@@ -14,31 +14,30 @@ if TYPE_CHECKING:
     from brisknet.files.reading import TableFile
 
 
-def open_table(
-    path: str,
-    options: ReadOptions,
-    known: Collection[str],
-    whole: bool = True,
-    may_be_empty: bool = False,
-) -> TableFile:
-    """Says what it found. Unless `whole`, the caller reads the pieces."""
+def open_table(path: str, options: ReadOptions, known: Collection[str]) -> TableFile:
+    """Says what its first lines show."""
     from brisknet.files.reading import TableFile
 
     file = TableFile(path, options, known)
-    if whole and not len(file.whole[0]) and not may_be_empty:
-        raise ValueError(f"{path} has no rows.")
     if file.sheet:
         notice(f"read {file.sheet!r}, the only sheet with a table in {path}.", True)
     if file.skipped:
         notice(f"skipped {counted(file.skipped, 'line')} above the table in {path}.", True)
     if file.has_row_names:
         notice(f"the header of {path} is one name short, so the first column is read as row names.")
-    if file.has_totals:
-        notice(f"skipped the row of totals at the end of {path}.", True)
-    note_empty_rows(file)
     if not file.has_header and options.header is None:
         notice(f"{path} seems to have no header. If it has one, give --header.")
     return file
+
+
+def read_whole(file: TableFile, numbers: Collection[str], may_be_empty: bool = False) -> None:
+    """Says which rows it skips. The spelling of the `numbers` columns may be lost."""
+    file.expect_numbers(numbers, whole=True)
+    if not len(file.whole[0]) and not may_be_empty:
+        raise ValueError(f"{file.path} has no rows.")
+    if file.has_totals:
+        notice(f"skipped the row of totals at the end of {file.path}.", True)
+    note_empty_rows(file)
 
 
 def note_empty_rows(file: TableFile) -> None:

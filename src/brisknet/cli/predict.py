@@ -80,7 +80,7 @@ def predict(model_path: Path, use: Application, output: Path | None, extras: Ext
         if search is None:
             raise ValueError("Intervals need a search's residuals. Train without --quick.")
         halves = half_widths(search.residuals, extras.coverage)
-    header, (model, file) = _header(model, extras), use.open(model, whole=False)
+    header, (model, file) = _header(model, extras), use.open(model)
     kept = [*dict.fromkeys(find_column(file.names, name) for name in extras.kept)]
     header += [f"{name}_given" if name in header else name for name in kept]
     read, outside = use.reader(model, file, kept=kept), OutOfRange(model)

@@ -46,6 +46,11 @@ class Roles:
     group: str | None
     time: str | None
 
+    @property
+    def as_text(self) -> set[str]:
+        """The columns that keep their spelling even if they are numbers."""
+        return {*self.categorical, self.group or ""}
+
     def resolved(self, file: TableFile) -> "Roles":
         """With each column as the file names it."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from brisknet.cli import describe, targets
 from brisknet.cli.console import counted, notice, say
 from brisknet.cli.examples import read_examples
-from brisknet.cli.paths import check_output, open_table
+from brisknet.cli.paths import check_output, open_table, read_whole
 from brisknet.cli.roles import Roles
 from brisknet.core.network import float_type
 from brisknet.files.options import ReadOptions
@@ -94,9 +94,10 @@ class Source:
 
     def _examples(self, recipe: Recipe, peers: Peers) -> tuple[Any, ...]:
         """Also whether the task is a regression, why, and the file's facts."""
-        file = open_table(self.own_path, self.options, self.roles.targets, True, not peers.is_alone)
+        file = open_table(self.own_path, self.options, self.roles.targets)
         names = _first_names(file, peers)
         roles = Roles(**peers.share(None if peers.rank else asdict(self.roles.resolved(file))))
+        read_whole(file, {*names} - {*roles.as_text, *roles.targets}, not peers.is_alone)
         found = read_examples(file, names, roles, self.task, self.trust_target, recipe, peers)
         units = (*file.units.items(),)
         return *found, {"file_decimal": file.decimal, "file_width": len(names), "file_units": units}
