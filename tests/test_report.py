@@ -107,3 +107,13 @@ def test_the_surface_and_the_curves_show_the_search_s_own():
     _, held_out, chosen = bn.report.learning_curves(model).axes[0].lines
     assert_array_equal(held_out.get_ydata(), model.validation_curves_[model.best_index_])
     assert chosen.get_xdata()[0] == model.best_epoch_
+
+
+@pytest.mark.parametrize("scale", [2e-4, 0.02, 9e4, 3e5, 1e12])
+def test_labels_fit_the_fixed_margins(scale):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = bn.MLPRegressor(max_iter=5, random_state=0).fit(X, Y := X * scale)
+    for figure in (bn.report.residuals(model, X, Y), bn.report.learning_curves(model)):
+        boxes = [axes.get_tightbbox() for axes in figure.axes]
+        assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+        assert all(box.count_overlaps(boxes) == 1 for box in boxes)

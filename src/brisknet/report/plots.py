@@ -1,6 +1,6 @@
 """The figures. Names from the user's data are drawn as they are, never as formulas."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from brisknet.training.record import History
 
 MOST_PANELS, MOST_CLASSES, MOST_BARS = 6, 30, 25
 _MOST_LABELS, _MOST_POINTS = 40, 3000
+_LEFT, _BELOW, _ABOVE, _RIGHT = 1.05, 0.55, 0.45, 0.25  # Margins in inches.
 _PLAIN = {"parse_math": False}
 _BLUE, _ORANGE = "#2a6fb0", "#d9730d"
 
@@ -28,6 +29,17 @@ def _short(name: object, length: int = 32) -> str:
 def _figure(width: float, height: float) -> tuple[Figure, Any]:
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots()
+
+
+def _numbered_axes(width: float, height: float, down: int = 1, across: int = 1) -> np.ndarray:
+    """(down, across), in a new figure. Numbers fit fixed margins, which save drawing it twice."""
+    figure = Figure((width, height * down))
+    for number in range(down * across):
+        row, column = divmod(number, across)
+        corner = column / across + _LEFT / width, (down - 1 - row + _BELOW / height) / down
+        size = 1 / across - (_LEFT + _RIGHT) / width, (1 - (_BELOW + _ABOVE) / height) / down
+        figure.add_axes((*corner, *size))
+    return np.array(figure.axes).reshape(down, across)
 
 
 def error_surface(record: SearchRecord) -> Figure:
@@ -55,7 +67,7 @@ def error_surface(record: SearchRecord) -> Figure:
 
 
 def learning_curves(history: History) -> Figure:
-    figure, axes = _figure(8, 3.2)
+    ((axes,),) = _numbered_axes(8, 3.2)
     curves = {"Training": history.losses, "Held out": history.validation_losses}
     for (label, losses), colour in zip(curves.items(), (_BLUE, _ORANGE), strict=True):
         if losses:
@@ -66,32 +78,31 @@ def learning_curves(history: History) -> Figure:
     axes.set(xlabel="Epoch", ylabel="Loss", yscale="log" if wide else "linear")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
-    return figure
+    return axes.figure
 
 
-def _panels(evidence: Evidence, figure: Figure, across: int) -> Iterator[tuple[int, Any]]:
-    """For each of the first targets, its number and a titled row of axes."""
-    names = evidence.model.decoding.target_names[:MOST_PANELS]
-    figure.set_figheight(figure.get_figheight() * len(names))
-    for number, axes in enumerate(figure.subplots(len(names), across, squeeze=False)):
-        axes[0].set_title(_short(names[number], 60), loc="left", **_PLAIN)
-        yield number, axes
+def _titles(evidence: Evidence) -> list[str]:
+    return [_short(name, 60) for name in evidence.model.decoding.target_names[:MOST_PANELS]]
 
 
 def residuals(evidence: Evidence) -> Figure:
     if evidence.model.decoding.task != "regression":
         raise ValueError("Only a regression has residuals. For classes, see the confusion matrix.")
-    figure = Figure((8, 3.4), layout="constrained")
+    panels = _numbered_axes(8, 3.4, len(titles := _titles(evidence)), 2)
     some = slice(None, None, len(evidence.rows) // _MOST_POINTS + 1)
-    for number, (left, right) in _panels(evidence, figure, 2):
+    for number, (left, right) in enumerate(panels):
+        left.set_title(titles[number], loc="left", y=1.06, **_PLAIN)  # Above any power of ten.
         truth, predicted = evidence.rows.targets[number], evidence.outputs["network"][number]
+        truth, predicted = truth[some], predicted[some]
         for axes, values in ((left, truth), (right, truth - predicted)):
-            axes.scatter(predicted[some], values[some], 9, _BLUE, alpha=0.5, lw=0, rasterized=True)
+            axes.scatter(predicted, values, 9, _BLUE, alpha=0.5, lw=0, rasterized=True)
+            axes.locator_params(nbins=5)
+            axes.ticklabel_format(scilimits=(-2, 5))
         left.axline((truth[0], truth[0]), slope=1, color="grey", linewidth=1)
         right.axhline(0, color="grey", linewidth=1)
         left.set(xlabel="Predicted", ylabel="Actual")
         right.set(xlabel="Predicted", ylabel="Actual minus predicted")
-    return figure
+    return panels[0, 0].figure
 
 
 def confusion_matrices(evidence: Evidence) -> Figure:
@@ -99,8 +110,9 @@ def confusion_matrices(evidence: Evidence) -> Figure:
     if decoding.task == "regression":
         raise ValueError("A regression has no confusion matrix. See its residuals.")
     side = 2.8 + 0.2 * min(len(decoding.classes[0]), MOST_CLASSES)
-    figure = Figure((side + 1, side), layout="constrained")
-    for number, (axes,) in _panels(evidence, figure, 1):
+    figure = Figure((side + 1, side * len(titles := _titles(evidence))), layout="constrained")
+    for number, (axes,) in enumerate(figure.subplots(len(titles), squeeze=False)):
+        axes.set_title(titles[number], loc="left", **_PLAIN)
         labels = [*map(_short, decoding.classes[number].tolist()), "(others)"]
         truth = scoring.class_numbers(evidence.rows.targets[number], decoding.classes[number])
         chosen = scoring.chosen(evidence.outputs["network"][number], decoding.threshold)
@@ -135,8 +147,7 @@ def importances(rises: dict[str | int, float]) -> Figure:
 
 
 def consensus_curves(results: Mapping[str, Any]) -> Figure:
-    figure = Figure((9, 3.6), layout="constrained")
-    panels = figure.subplots(1, 2)
+    (panels,) = _numbered_axes(9, 3.6, across=2)
     for axes, name in zip(panels, ("objective", "disagreement"), strict=True):
         for label, result in results.items():
             axes.plot(result.rounds, getattr(result, name), label=_short(label).replace("$", r"\$"))
@@ -144,4 +155,4 @@ def consensus_curves(results: Mapping[str, Any]) -> Figure:
         axes.set_yscale("log", nonpositive="mask")
         axes.set(xlabel="Round", ylabel=name.capitalize(), xlim=(0, None))
     panels[0].legend(fontsize="small")
-    return figure
+    return panels[0].figure
