@@ -61,8 +61,8 @@ def links_of(graph: Any) -> np.ndarray:
         ) from None
     _check_size(len(labels))
     places, links = {node: n for n, node in enumerate(labels)}, np.zeros((len(labels),) * 2, bool)
-    for a, b in edges:
-        links[places[a], places[b]] = links[places[b], places[a]] = a != b
+    ends = np.array([places[node] for edge in edges for node in edge], np.intp)
+    links[ends[::2], ends[1::2]] = links[ends[1::2], ends[::2]] = ends[::2] != ends[1::2]
     if len(apart := np.flatnonzero(hops(links) < 0)):
         raise ValueError(
             f"The graph is split: no path leads from node {labels[0]!r} to "
@@ -73,11 +73,15 @@ def links_of(graph: Any) -> np.ndarray:
 
 def hops(links: np.ndarray) -> np.ndarray:
     """The fewest links from the first node to each, or -1."""
-    counts, front = np.full(len(links), -1), np.arange(len(links)) == 0
-    while front.any():
-        counts[front] = counts.max() + 1
-        front = links[front].any(axis=0) & (counts < 0)
-    return counts
+    counts, queue = [0] + [-1] * (len(links) - 1), [0]
+    for node in queue:
+        if len(queue) == len(links):
+            break
+        for other in links[node].nonzero()[0].tolist():
+            if counts[other] < 0:
+                counts[other] = counts[node] + 1
+                queue.append(other)
+    return np.array(counts)
 
 
 def is_bipartite(links: np.ndarray) -> bool:

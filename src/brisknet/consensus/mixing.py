@@ -51,11 +51,14 @@ def _published(links: np.ndarray, rule: str, include_self: bool) -> np.ndarray:
             "This graph is bipartite: with no self-weight its two sides would swap their weights "
             "for ever, and diverge. Use include_self=True."
         )
-    degrees, own = links.sum(axis=1), np.eye(len(links)) * bool(include_self)
+    rows, columns = np.divmod(np.flatnonzero(links), len(links))
+    degrees, shares = np.bincount(rows), np.zeros(links.shape)
     if rule == "metropolis":
-        matrix = links / (np.maximum.outer(degrees, degrees) + 1)
-        return matrix + np.diag(1 - matrix.sum(axis=1))
-    shares = links * (degrees if rule == "degree_proportional" else 1) + own
+        shares[rows, columns] = 1 / (np.maximum(degrees[rows], degrees[columns]) + 1)
+        np.fill_diagonal(shares, 1 - shares.sum(axis=1))
+        return shares
+    shares[rows, columns] = degrees[columns] if rule == "degree_proportional" else 1
+    np.fill_diagonal(shares, bool(include_self))
     return shares / shares.sum(axis=0 if rule == "degree_inverse" else 1, keepdims=True)
 
 
