@@ -32,6 +32,29 @@ model = joblib.load('peer')
 shares = model.predict_proba(X); found = model.classes_[shares.argmax(1)]
 print((found == y).mean(), metrics.balanced_accuracy_score(y, found), metrics.log_loss(y, shares))
 """
+QUANTIZE = """
+import scripts
+model = joblib.load('peer')
+scripts.write_onnx(model[1], 'f.onnx')
+scripts.quantize_onnx('f.onnx', 'q.onnx', scripts.prepared_parts(model, X))
+"""
+ROWS = """import joblib, numpy as np, scripts
+model = joblib.load('peer')[1]
+X = np.random.default_rng(0).standard_normal((1000, model.n_features_in_), 'f')
+"""
+ONNX = """import onnxruntime
+scripts.write_onnx(model, 'f.onnx')
+print(np.mean(onnxruntime.InferenceSession('f.onnx').run(None, {'X': X})[0] == model.predict(X)))
+"""
+EMLEARN = """import emlearn
+(built := emlearn.convert(model, method='loadable')).save(file='e.h')
+print(np.mean(built.predict(X) == model.predict(X)))
+"""
+CONSENSUS = """
+import scripts
+from tables import preparation
+scripts.ring_of_four(preparation(X).fit_transform(X), pd.get_dummies(y), 64, 20)
+"""
 # Each reads the file and writes one column of numbers with all their digits.
 COPIES = {
     "pandas": "import pandas as pd; (pd.read_csv('t.csv').x0 / 3).to_csv('o.csv', index=False)",
@@ -94,12 +117,15 @@ def cases(folder, X, y):
     yield "predict", ours("predict t.brisk t.csv -o o.csv"), python(folder, read + PREDICT)
     yield "evaluate", ours("evaluate t.brisk t.csv"), python(folder, read + EVALUATE)
     yield "info", ours("info t.brisk"), python(folder, "import joblib; print(joblib.load('peer'))")
-    yield "quantize", ours("quantize t.brisk t.csv")
-    yield "export, ONNX, checked", ours("export t.brisk m.onnx")
-    yield "export, C, checked", ours("export t-fixed.brisk m.c")
-    if len(y) < 1e6:
-        yield "plan", ours(f"plan {plain}")
-        yield "consensus, 20 rounds", ours(f"consensus {plain} --nodes 4 --max-rounds 20")
+    yield "quantize", ours("quantize t.brisk t.csv"), python(folder, read + QUANTIZE)
+    yield "export, ONNX, checked", ours("export t.brisk m.onnx"), python(folder, ROWS + ONNX)
+    yield "export, C, checked", ours("export t-fixed.brisk m.c"), python(folder, ROWS + EMLEARN)
+    yield "plan", ours(f"plan {plain}")
+    yield (
+        "consensus, 20 rounds",
+        ours(f"consensus {plain} --nodes 4 --max-rounds 20 -o c.brisk"),
+        python(folder, read + CONSENSUS),
+    )
 
 
 def million_rows(folder):

@@ -7,6 +7,7 @@ import tables
 from common import seconds, shape_name, show, timed
 from digits import data_sets
 from matplotlib.figure import Figure
+from scripts import next_rounds
 from sklearn.base import clone
 
 import brisknet as bn
@@ -86,25 +87,10 @@ def a_round(sizes, n_nodes, n_rows):
     graph = GRAPH if n_nodes == 10 else bn.consensus.named_graph("torus", n_nodes)
     given = *pooled_shards(list(zip(X, Y, strict=True)), recipe, True), links_of(graph), True
     study = Study(recipe, ConsensusSettings(tau=1e7), *given)
-    C, X = bn.consensus.mixing_matrix(graph).astype("f"), np.concatenate([X, X[..., :1] * 0 + 1], 2)
-    state = [study.nodes.weights.astype("f") * k for k in (1, 0, 0)]
-
-    def by_numpy():
-        w, y, old = state
-        w = C @ ((1e7 * w - n_nodes * y) / (1e7 + 1))
-        first, second = (
-            w[:, : (d + 1) * h].reshape(-1, d + 1, h),
-            w[:, (d + 1) * h :].reshape(-1, h + 1, m),
-        )
-        hidden = np.tanh(X @ first)
-        delta = hidden @ second[:, :-1] + second[:, -1:] - Y
-        back = (delta @ second[:, :-1].mT if m > 1 else delta * second[:, :-1].mT) * (1 - hidden**2)
-        parts = X.mT @ back, hidden.mT @ delta, delta.sum(axis=1)
-        new = np.concatenate([part.reshape(n_nodes, -1) for part in parts], axis=1)
-        state[:] = w, C @ y + new - old, new
-
+    mixing = bn.consensus.mixing_matrix(graph).astype("f")
+    rounds = next_rounds(X, Y, study.nodes.weights.astype("f"), mixing)
     ours = seconds(lambda: study.advance(10)) * 1e5
-    peer = seconds(lambda: [by_numpy() for _ in range(10)]) * 1e5
+    peer = seconds(lambda: [next(rounds) for _ in range(10)]) * 1e5
     return f"{n_nodes} x {shape_name(sizes, n_rows)}", ours, peer, peer / ours
 
 

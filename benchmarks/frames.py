@@ -6,15 +6,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from commands import command
+import scripts
+from commands import command, python
 from imaging import page
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from shapes import survey
+from textures import window_features
 
 import brisknet as bn
 
 SIZES = {"48 x 48": (48, 48), "48 x 20,000": (48, 20_000), "5,000 x 5,000": (5000, 5000)}
+START = """import joblib, numpy as np, scripts
+from PIL import Image
+image = np.asarray(Image.open('a.png'))
+"""
+TRAIN = "joblib.dump(scripts.fit_pixels(image, np.asarray(Image.open('a_mask.png'))), 'peer')"
+APPLY = "Image.fromarray(scripts.apply_pixels(joblib.load('peer').predict, image)).save('o.png')"
 
 
 def make(name):
@@ -34,16 +42,33 @@ def cases(folder, image, mask):
         Image.fromarray(array).save(folder / name)
     path = folder / "a.png"
     yield "read_image", partial(bn.read_image, path), lambda: np.asarray(Image.open(path))
-    yield "texture_features", partial(bn.vision.texture_features, image)
+    corners = 16 * np.argwhere(np.ones(np.array(image.shape) // 16))
+    peer = partial(window_features, image, corners)
+    yield "texture_features", partial(bn.vision.texture_features, image), peer
+    train, apply = (python(folder, START + code) for code in (TRAIN, APPLY))
+    fitted = []
+
+    def fit():
+        fitted[:] = [scripts.fit_pixels(image, mask)]
+
+    def labels():
+        return scripts.apply_pixels(fitted[0].predict, image)
+
+    def regions():
+        return scripts.regions_of(labels())
+
+    peers = {"predict": labels, "label_pixels": labels, "regions": regions, "segment": regions}
+    peers["predict_proba"] = lambda: scripts.apply_pixels(fitted[0].predict_proba, image)
     for kind, model, methods in (
         ("texture", bn.vision.TextureSegmenter(random_state=0), ["predict_proba"]),
         ("page", bn.vision.PageSegmenter(random_state=0), ["label_pixels"]),
     ):
-        yield f"{kind}: fit", partial(model.fit, image, mask)
+        yield f"{kind}: fit", partial(model.fit, image, mask), fit
         for name in ("predict", "regions", "segment", *methods):
-            yield f"{kind}: {name}", partial(getattr(model, name), image)
-        yield f"{kind}: segment train", command(folder, f"segment train a.png --model {kind}")
-        yield f"{kind}: segment apply", command(folder, "segment apply a.brisk a.png")
+            yield f"{kind}: {name}", partial(getattr(model, name), image), peers[name]
+        ours = partial(command, folder)
+        yield f"{kind}: segment train", ours(f"segment train a.png --model {kind}"), train
+        yield f"{kind}: segment apply", ours("segment apply a.brisk a.png"), apply
     some = image[:1000]  # A pixel's window takes 196 bytes.
     yield "page: windows", partial(model.windows, some), partial(windows, some)
 

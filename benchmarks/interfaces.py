@@ -1,5 +1,7 @@
 """Each function and method on odd shapes, beside its nearest peer doing the same work."""
 
+import contextlib
+import io
 import logging
 import tempfile
 import warnings
@@ -9,14 +11,12 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-import scipy.sparse
-import skl2onnx
+import scripts
 import torch
-from onnxruntime import quantization
-from predicting import onnx_model
+from predicting import onnx_model, session_of
 from scipy.spatial.distance import cdist
 from shapes import survey
-from shipping import Calibration, converted
+from shipping import converted
 from sklearn import cluster, kernel_approximation, linear_model, metrics, neural_network
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -49,6 +49,23 @@ def by_parts(function, X):
     return [function(X[at : at + 8192]) for at in range(0, X.shape[0], 8192)]
 
 
+def ranges_of(X):
+    if isinstance(X, pd.DataFrame):
+        return X.x.min(), X.x.max(), {name: X[name].unique() for name in X.columns[1:]}
+    ends = X.min(axis=0), X.max(axis=0)
+    return ends if isinstance(X, np.ndarray) else [end.toarray()[0] for end in ends]
+
+
+def outside(X, ranges):
+    low, high, *levels = ranges
+    if levels:
+        return ~(X.x.between(low, high) & X[[*levels[0]]].isin(levels[0]).all(axis=1))
+    if isinstance(X, np.ndarray):
+        return by_parts(lambda X: ((low > X) | (high < X)).any(axis=1), X)
+    cells = np.flatnonzero((low[X.indices] > X.data) | (high[X.indices] < X.data))
+    return np.bincount(X.indptr.searchsorted(cells, "right") - 1, minlength=X.shape[0]) > 0
+
+
 def classifier_cases(X, y, folder):
     ours = bn.MLPClassifier(**same(X), **PLAIN)
     theirs = prepared(X, neural_network.MLPClassifier(**same(X)))
@@ -65,11 +82,7 @@ def classifier_cases(X, y, folder):
         partial(ours.partial_fit, *some),
         lambda: theirs[1].partial_fit(theirs[0].transform(some[0]), some[1]),
     )
-    peers = []
-    if isinstance(X, np.ndarray):
-        low, high = X.min(axis=0), X.max(axis=0)
-        peers = [partial(by_parts, lambda X: ((low > X) | (high < X)).any(axis=1), X)]
-    yield "out_of_range", partial(ours.out_of_range, X), *peers
+    yield "out_of_range", partial(ours.out_of_range, X), partial(outside, X, ranges_of(X))
     paths = folder / "ours", folder / "theirs"
     calls = partial(bn.save, ours, paths[0]), partial(joblib.dump, theirs, paths[1])
     for call in calls:
@@ -79,34 +92,74 @@ def classifier_cases(X, y, folder):
     yield from shipping_cases(ours, theirs, X, folder)
 
 
+def imported(coefs, intercepts):
+    """PyTorch's way to take in weights."""
+    layers = [torch.nn.Linear(*matrix.shape, device="meta") for matrix in coefs]
+    for layer, matrix, biases in zip(layers, coefs, intercepts, strict=True):
+        state = {"weight": torch.tensor(matrix.T).float(), "bias": torch.tensor(biases).float()}
+        layer.load_state_dict(state, assign=True)
+    return torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1])
+
+
+def folded(scaler, network):
+    first = network.coefs_[0] / scaler.scale_[:, None]
+    biases = network.intercepts_[0] - scaler.mean_ @ first
+    return [first, *map(np.copy, network.coefs_[1:])], [biases, *network.intercepts_[1:]]
+
+
 def shipping_cases(ours, theirs, X, folder):
-    rows, inner = X[:50_000], theirs[1]
-    inputs = theirs[0].transform(rows)
-    inputs = (inputs.toarray() if scipy.sparse.issparse(inputs) else inputs).astype("f")
-    layers = [
-        [p.astype("f") for p in pair] for pair in zip(inner.coefs_, inner.intercepts_, strict=True)
-    ]
-    (folder / "f.onnx").write_bytes(
-        onnx_model(layers, "relu", len(inner.classes_)).SerializeToString()
-    )
-
-    def peer():
-        quantization.quantize_static(folder / "f.onnx", folder / "q.onnx", Calibration(inputs))
-
-    yield "quantize", partial(bn.quantize, ours, rows), peer
-    fixed = bn.quantize(ours, rows)
+    inner, parts = theirs[1], partial(scripts.prepared_parts, theirs, X)
+    weights = inner.coefs_, inner.intercepts_
+    layers = [[part.astype("f") for part in pair] for pair in zip(*weights, strict=True)]
+    paths = folder / "f.onnx", folder / "q.onnx"
+    paths[0].write_bytes(onnx_model(layers, "relu", len(inner.classes_)).SerializeToString())
+    yield "quantize", partial(bn.quantize, ours, X), lambda: scripts.quantize_onnx(*paths, parts())
+    fixed = bn.quantize(ours, X[:50_000])
     yield method("predict, fixed point", (fixed, theirs), X)
-    peer = partial(skl2onnx.to_onnx, inner, inputs[:1])
+    yield method("predict_proba, fixed point", (fixed, theirs), X)
+    yield (
+        "FixedModel.encode",
+        partial(fixed.encode, X),
+        lambda: [np.clip(np.rint(part * 512), -2048, 2047).astype(np.int16) for part in parts()],
+    )
+    scripts.quantize_onnx(*paths, [next(parts())])
+    session = session_of(paths[1].read_bytes())
+    yield (
+        "FixedModel.outputs",
+        partial(fixed.outputs, X),
+        lambda: [session.run(None, {"X": part}) for part in parts()],
+    )
+    peer = partial(scripts.write_onnx, inner, paths[0])
     yield "export, ONNX", partial(bn.export, ours, folder / "m.onnx"), peer
     peer = partial(converted(inner, folder).save, file=str(folder / "e.h"))
     yield "export, C", partial(bn.export, fixed, folder / "m.c"), peer
-    yield "from_weights", partial(bn.from_weights, inner.coefs_, inner.intercepts_)
+    peer = partial(hls_project, imported(*weights), folder / "hls")
+    yield "export, Verilog", partial(bn.export, fixed, folder / "m.v", multipliers=28), peer
+    yield "from_weights", partial(bn.from_weights, *weights), partial(imported, *weights)
     if isinstance(X, np.ndarray):
-        yield "to_weights", partial(bn.to_weights, ours)
+        yield "to_weights", partial(bn.to_weights, ours), partial(folded, *theirs)
+
+
+def hls_project(module, folder):
+    """It stops at C++, which a vendor's tool has yet to turn into Verilog."""
+    import hls4ml
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        config = hls4ml.utils.config_from_pytorch_model(module, (module[0].in_features,))
+        options = {"output_dir": str(folder), "hls_config": config}
+        hls4ml.converters.convert_from_pytorch_model(module, **options).write()
+
+
+def ridge_by_parts(features, X, y):
+    """Ten million rows of features would not fit in memory."""
+    sums = 0
+    for rows in (slice(at, at + 8192) for at in range(0, len(y), 8192)):
+        part = features.transform(X[rows])
+        sums += part.T @ np.c_[part, y[rows]]
+    return np.linalg.solve(sums[:, :-1] + np.eye(len(sums)), sums[:, -1])
 
 
 def regressor_cases(X, y):
-    some = X[:100_000], y[:100_000]
     ours = bn.RBFRegressor(
         count := min(100, len(y) // 2),
         random_state=0,
@@ -119,8 +172,8 @@ def regressor_cases(X, y):
     centres = prepared(X, cluster.KMeans(count, max_iter=10, random_state=0))
     yield (
         "RBF fit",
-        partial(ours.fit, *some),
-        lambda: [each.fit(*some) for each in (centres, theirs)],
+        partial(ours.fit, X, y),
+        lambda: (centres.fit(X), ridge_by_parts(theirs[:-1].fit(X), X, y)),
     )
     for model in (ours, theirs, centres):
         model.fit(X[:20_000], y[:20_000])
@@ -135,7 +188,7 @@ def regressor_cases(X, y):
         bn.MLPRegressor(**settings, **PLAIN), grid, cv=3, exhaustive=True
     )
     peer = prepared(X, GridSearchCV(neural_network.MLPRegressor(**settings), grid, cv=3, n_jobs=-1))
-    yield "search", *(partial(each.fit, *some) for each in (search, peer))
+    yield "search", *(partial(each.fit, X, y) for each in (search, peer))
     for model in (search, peer):
         model.fit(X[:2000], y[:2000])
     yield (
@@ -145,6 +198,16 @@ def regressor_cases(X, y):
     )
     if isinstance(X, np.ndarray):
         yield from array_cases(X, y)
+    shards = [(X[n::4], y[n::4]) for n in range(4)]
+    study = partial(
+        bn.consensus.fit, bn.MLPRegressor((16,), "tanh", numeric_bins=0), shards, "ring"
+    )
+
+    def rounds():
+        rows = np.concatenate([*scripts.prepared_parts(centres[:1].fit(X), X)])
+        return scripts.ring_of_four(rows, y, 16, 20)
+
+    yield "consensus.fit, 20 rounds", partial(study, max_rounds=20), rounds
 
 
 def array_cases(X, y):
@@ -156,13 +219,8 @@ def array_cases(X, y):
         return torch.autograd.grad((torch.relu(rows @ first + biases) @ last).sum(), rows)
 
     yield "jacobian", partial(ours.jacobian, X), partial(by_parts, slopes, X)
-    rows, centres = X[:1_000_000], X[:16].copy()
-    peers = (partial(f, rows, centres) for f in (cdist, metrics.euclidean_distances))
-    yield "rbf.distances", partial(bn.rbf.distances, rows, centres), *peers
-    shards = [(rows[n::4], y[:1_000_000][n::4]) for n in range(4)]
-    ring = [(n, (n + 1) % 4) for n in range(4)]
-    study = partial(bn.consensus.fit, bn.MLPRegressor((16,), numeric_bins=0), shards, ring)
-    yield "consensus.fit, 20 rounds", partial(study, max_rounds=20)
+    peers = (partial(f, X, X[:16].copy()) for f in (cdist, metrics.euclidean_distances))
+    yield "rbf.distances", partial(bn.rbf.distances, X, X[:16].copy()), *peers
 
 
 def main(data):

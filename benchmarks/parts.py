@@ -21,7 +21,7 @@ CIRCUITS = {"4-8-3": (4, 8, 3), "64-64-10": (64, 64, 10)}
 
 def layer_cases(X, _):
     if isinstance(X, np.ndarray):
-        shape = min(len(X), 1_000_000), X.shape[1], 16
+        shape = *X.shape, 16
         for work, steps in torch_steps(shape).items():
             yield f"torch.RBF, {work}", *steps
         if find_spec("tensorflow"):

@@ -21,7 +21,7 @@ CASES = [
 
 
 def onnx_model(layers, activation, n_classes):
-    nodes, tensors, value = [], [], "x"
+    nodes, tensors, value = [], [], "X"
     for i, (matrix, biases) in enumerate(layers):
         tensors += [
             numpy_helper.from_array(matrix, f"w{i}"),
@@ -37,7 +37,7 @@ def onnx_model(layers, activation, n_classes):
         nodes.append(helper.make_node("Cast", ["second"], [value := "y"], to=kind))
     elif n_classes > 2:
         nodes.append(helper.make_node("ArgMax", [value], [value := "y"], axis=1))
-    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, len(layers[0][0])])
+    x = helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, len(layers[0][0])])
     graph = helper.make_graph(
         nodes, "mlp", [x], [helper.make_tensor_value_info(value, kind, None)], tensors
     )
@@ -52,7 +52,7 @@ def session_of(content):
 
 def in_batches(session, X, size):
     """Batches that fit the cache often beat one call."""
-    return [session.run(None, {"x": X[at : at + size]}) for at in range(0, len(X), size)]
+    return [session.run(None, {"X": X[at : at + size]}) for at in range(0, len(X), size)]
 
 
 def twins(sizes, activation, X):
@@ -75,7 +75,7 @@ def measure(sizes, activation):
     ours, theirs, layers = twins(sizes, activation, X)
     session = session_of(onnx_model(layers, activation, sizes[-1]).SerializeToString())
     head, row = X[:10_000], X[:1]
-    for peer in (theirs.predict(head), session.run(None, {"x": head})[0].ravel()):
+    for peer in (theirs.predict(head), session.run(None, {"X": head})[0].ravel()):
         assert np.isclose(ours.predict(head), peer, atol=1e-4).mean() > 0.999
 
     whole, *batched = (

@@ -1,6 +1,7 @@
 """Inputs of shapes that no other benchmark uses, and a table of calls on each beside a peer."""
 
 import os
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -34,9 +35,14 @@ def make(name):
     return pd.DataFrame({"x": X[:, 0].round(4), **levels}), y
 
 
-def least_seconds(calls, budget=0.5):
-    """They take turns. A slow call runs twice, or once if no warm-up could show in it."""
-    times = [[timed(call)[0]] for call in calls]
+def least_seconds(calls, budget=0.5, slow=None):
+    """They take turns. A slow call runs twice, or once if no warm-up could show in it.
+
+    `slow` keeps the times of those, for a peer that stands beside several of our calls.
+    """
+    slow = {} if slow is None else slow
+    times = [[slow.get(call) or timed(call)[0]] for call in calls]
+    slow |= {call: own[0] for call, own in zip(calls[1:], times[1:], strict=True) if own[0] >= 3}
     for turn in range(1000):
         waiting = [
             n
@@ -59,11 +65,13 @@ def survey(title, cases, sizes=SIZES, make=make):
     for _, *calls in cases(*make(next(iter(sizes)))):  # Imports and compiles.
         [call() for call in calls]
     for shape in shapes:
+        slow = {}
         for name, *calls in cases(*make(shape)):
             if is_wanted(name):
-                ours, *peers = least_seconds(calls)
+                ours, *peers = least_seconds(calls, slow=slow)
                 digits = max(2 - int(np.log10(ours * 1e3) + 10) + 9, 0)
                 ratio = f" ({min(peers) / ours:,.{int(min(peers) < 10 * ours)}f})" if peers else ""
                 cells[name][shape] = f"{ours * 1e3:,.{digits}f}{ratio}"
+                print(name, shape, cells[name][shape], sep=" | ", file=sys.stderr)
     rows = [[name, *(own.get(shape, "") for shape in shapes)] for name, own in cells.items()]
     show(f"{title}: milliseconds, and the fastest peer's time over ours", ["Call", *shapes], rows)

@@ -13,6 +13,7 @@ import tables
 from common import best_of_turns, show, timed
 from onnxruntime import quantization
 from predicting import CASES, in_batches, onnx_model, session_of, twins
+from scripts import quantize_onnx
 from sklearn.model_selection import train_test_split
 
 import brisknet as bn
@@ -52,14 +53,6 @@ def agreement_rows(data):
         yield [*row, f"{fixed.integers.n_multiplies:,}", time]
 
 
-class Calibration(quantization.CalibrationDataReader):
-    def __init__(self, X):
-        self.batches = [{"x": X}]
-
-    def get_next(self):
-        return self.batches.pop() if self.batches else None
-
-
 def int8_sessions(proto, X, folder):
     """Static in both of its formats, and dynamic."""
     (model := folder / "float.onnx").write_bytes(proto.SerializeToString())
@@ -68,9 +61,7 @@ def int8_sessions(proto, X, folder):
             quantization.quantize_dynamic(model, folder / "q.onnx")
         else:
             unsigned = {"activation_type": quantization.QuantType.QUInt8}
-            quantization.quantize_static(
-                model, folder / "q.onnx", Calibration(X), style, **unsigned
-            )
+            quantize_onnx(model, folder / "q.onnx", [X], quant_format=style, **unsigned)
         yield session_of((folder / "q.onnx").read_bytes())
 
 

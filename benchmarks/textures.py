@@ -10,12 +10,15 @@ MEASURES = ("ASM", "correlation", "homogeneity", "entropy")
 
 
 def window_features(image, corners, side=WINDOW):
+    """`graycoprops` takes 64 windows at a time, in the place of distances."""
     levels, rows = image // (256 // LEVELS), []
-    for top, left in corners:
-        window = levels[top : top + side, left : left + side]
-        pairs = graycomatrix(window, [1], ANGLES, LEVELS, symmetric=True, normed=True)
-        rows.append(np.concatenate([graycoprops(pairs, measure)[0] for measure in MEASURES]))
-    return rows
+    for at in range(0, len(corners), 64):
+        windows = (
+            levels[top : top + side, left : left + side] for top, left in corners[at : at + 64]
+        )
+        pairs = np.concatenate([graycomatrix(own, [1], ANGLES, LEVELS, True) for own in windows], 2)
+        rows.append(np.hstack([graycoprops(pairs, measure) for measure in MEASURES]))
+    return np.concatenate(rows)
 
 
 def _features(image, count, rng):
