@@ -14,6 +14,7 @@ from shipped import MLPS, fitted, quantized, random_network
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import brisknet as bn
+from brisknet.fixed.calibration import calibration
 from brisknet.model import container
 from brisknet.model.probes import probe_codes, probe_rows
 
@@ -357,3 +358,16 @@ def test_the_score_is_near_the_float_model_s(name):
     kind = bn.MLPRegressor if name == "concrete" else bn.MLPClassifier
     model = kind(2, max_iter=3, random_state=0).fit(X, y)
     assert bn.quantize(model, X).score(X, y) == pytest.approx(model.score(X, y), abs=0.005)
+
+
+@pytest.mark.parametrize("activation", ["relu", "identity"])
+@pytest.mark.parametrize("n_rows", [4001, 4032, 120_007])
+def test_calibration_finds_each_column_s_and_each_neuron_s_extremes(n_rows, activation):
+    rng = np.random.default_rng(n_rows)
+    X, first = rng.normal(size=(n_rows, 3)), rng.normal(size=(3, 9))
+    X[-1] = 9, 0, -9
+    model = bn.from_weights([first, np.ones((9, 1))], [np.zeros(9), np.zeros(1)], activation)
+    rows = calibration(model.model_, X)
+    assert_array_equal(rows.ends, [X.min(axis=0), X.max(axis=0)])
+    for sign in (1, -1) if activation == "identity" else (1,):
+        assert_allclose(*((sign * each @ first).max(axis=0) for each in (rows.telling, X)), 1e-6)

@@ -1,9 +1,12 @@
 """Chooses the rows that set a fixed-point network's scales, from any number of the user's."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from brisknet.core.network import Network
 from brisknet.core.predictor import Predictor
 from brisknet.model.intake import pieces
 from brisknet.model.model import Model
@@ -11,6 +14,7 @@ from brisknet.model.probes import probe_rows
 
 _MOST_JUDGED, _MOST_CELLS, _SAMPLE, _FEW = 50_000, 20_000_000, 4000, 200
 _UNBOUNDED = ("relu", "identity")
+_FOLD = 32  # Rows that are laid side by side, since NumPy is slow down the columns of short ones.
 
 
 class Calibration(NamedTuple):
@@ -21,22 +25,34 @@ class Calibration(NamedTuple):
     judged: np.ndarray  # A larger sample, to measure the loss on.
 
 
-def _furthest(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Each column's first row at its end, unless that is 0. `argmax` would copy them all."""
-    rows, columns = np.divmod(np.flatnonzero(values == np.where(ends, ends, np.nan)), len(ends))
-    return rows[np.unique(columns, return_index=True)[1]]
+def _ends(slots: np.ndarray) -> np.ndarray:
+    """Each column's least and greatest value, or NaN."""
+    count = len(slots) // _FOLD * _FOLD
+    folded = slots[:count].reshape(-1, _FOLD * slots.shape[1])
+    found = (end.reduce(folded, initial=np.nan).reshape(_FOLD, -1) for end in (np.fmin, np.fmax))
+    few = np.vstack([*found, slots[count:]])
+    return np.array([np.fmin.reduce(few), np.fmax.reduce(few)])
 
 
-def _extreme_rows(model: Model, slots: np.ndarray) -> np.ndarray:
+def _furthest(values: np.ndarray) -> np.ndarray:
+    """A row at each column's greatest value, unless that is 0. `argmax` would copy them all."""
+    count, columns = len(values) // _FOLD * _FOLD, np.arange(values.shape[1])
+    rows = np.arange(count, len(values))
+    if count:
+        folded = values[:count].reshape(-1, _FOLD, len(columns))
+        within = folded.max(axis=0).argmax(axis=0)
+        rows = np.union1d(rows, folded[:, within, columns].argmax(axis=0) * _FOLD + within)
+    rows = rows[values[rows].argmax(axis=0)]
+    return rows[values[rows, columns] != 0]
+
+
+def _extreme_rows(predictors: Mapping[Network, Predictor], slots: np.ndarray) -> np.ndarray:
     chosen = [np.empty(0, np.intp)]
-    for network in model.networks:
-        predictor = Predictor([network], network.dtype, model.encoding.scaling)
+    for network, predictor in predictors.items():
         for number, layer in enumerate(network.layers[:-1], 1):
             if layer.activation in _UNBOUNDED:
-                values = predictor.features(slots, None, number)
-                chosen.append(_furthest(values, values.max(axis=0)))
-                if layer.activation != "relu":
-                    chosen.append(_furthest(values, values.min(axis=0)))
+                chosen.append(_furthest(values := predictor.features(slots, None, number)))
+                chosen += [] if layer.activation == "relu" else [_furthest(-values)]
     return slots[np.unique(np.concatenate(chosen))]
 
 
@@ -58,14 +74,14 @@ def calibration(model: Model, X: Any) -> Calibration:
         raise ValueError(f"Calibration needs rows like those to come, and got {n_rows}.")
     ends, parts = np.full((2, len(encoding.scaling)), np.nan), []
     extremes = ends[:0]
+    predictors = {net: Predictor([net], net.dtype, encoding.scaling) for net in model.networks}
+    extreme_rows = partial(_extreme_rows, predictors)
     for table in tables:
         slots = np.ascontiguousarray(encoding.slots(table), float)
-        ends = np.array(
-            [np.fmin(ends[0], np.fmin.reduce(slots)), np.fmax(ends[1], np.fmax.reduce(slots))]
-        )
+        ends = _ends(np.vstack([ends, _ends(slots)]))
         encoding.refuse_infinity(ends)
         if n_rows > min(most, _SAMPLE):
-            extremes = _extreme_rows(model, np.vstack([extremes, _extreme_rows(model, slots)]))
+            extremes = extreme_rows(np.vstack([extremes, extreme_rows(slots)]))
         parts.append(slots if n_rows <= most else slots[rng.random(len(slots)) < most / n_rows])
     telling = judged = np.concatenate(parts) if len(parts) > 1 else parts[0]
     if len(judged) > _SAMPLE:
@@ -77,5 +93,5 @@ def calibration(model: Model, X: Any) -> Calibration:
         own.activation in _UNBOUNDED for n in model.networks for own in n.layers[:-1]
     )
     if is_part and can_saturate and not np.isinf(spans).any():
-        extremes = np.vstack([extremes, _extreme_rows(model, _made_up(model, rng))])
+        extremes = np.vstack([extremes, extreme_rows(_made_up(model, rng))])
     return Calibration(ends, np.vstack([telling, extremes]) if len(extremes) else telling, judged)
