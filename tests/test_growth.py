@@ -1,5 +1,8 @@
 """`add_classes`: new classes and sub-classes, with and without the old rows."""
 
+import copy
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,3 +160,17 @@ def test_models_that_cannot_grow_say_so():
         bn.RBFClassifier().fit(X, X > 0).add_classes(X, ["new"] * 60)
     with pytest.raises(ValueError, match="threshold=None"):
         bn.RBFClassifier(threshold=0.2).fit(X, (X[:, 0] > 0) * 1).add_classes(X, [2] * 60)
+
+
+def test_rehearsing_many_classes_takes_bounded_memory(monkeypatch):
+    monkeypatch.setattr("brisknet.training.radial.rehearsal._MOST_CELLS", 200_000)
+    X, y = make_blobs(40_000, 2, centers=100, center_box=(-99, 99), random_state=0)
+    model = bn.RBFClassifier(100, max_iter=1, random_state=0).fit(X, y)
+    before, new = model.score(X, y), np.random.default_rng(0).normal(130, 1, (400, 2))
+    copy.deepcopy(model).add_classes(new, [100] * 400, max_iter=1)  # It may compile.
+    tracemalloc.start()
+    model.add_classes(new, [100] * 400)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * len(X) * 100  # Less than one table of every row's probabilities.
+    assert model.score(X, y) > before - 0.03 and model.score(new, [100] * 400) > 0.95

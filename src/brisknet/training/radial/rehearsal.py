@@ -57,13 +57,16 @@ def with_rehearsal(
         data = replace(given, weights=weights)
         return data, data
     shares = marks.rows * lacking[marks.classes] / remembered[marks.classes]
-    count = int(max(min(lacking.sum(), _MOST_CELLS / marks.points.shape[1]), _LEAST_ROWS))
+    most = max(_MOST_CELLS / max(marks.points.shape[1], n_classes), 10 * n_classes)
+    count = int(max(min(lacking.sum(), most), _LEAST_ROWS))
     picks = np.searchsorted(shares.cumsum(), (np.arange(count) + 0.5) * (shares.sum() / count))
     made_up = rehearsed(marks, picks, rng)
     told = Predictor([old], old.dtype).class_probabilities(made_up, session.recipe.n_jobs)
     Y = np.zeros((len(given) + count, n_classes), given.Y.dtype)
     Y[np.arange(len(given)), numbers] = 1
-    Y[len(given) :, places[places >= 0]] = told[:, places >= 0]
+    sources = np.zeros(n_classes, np.intp)
+    sources[places[places >= 0]] = np.flatnonzero(places >= 0)
+    Y[len(given) :] = told.take(sources, axis=1)
     Y[len(given) :, is_new] = told[:, places < 0].sum(axis=1, keepdims=True) / is_new.sum()
     X = given.X
     if given.scaling is not None:
