@@ -282,6 +282,21 @@ def test_centres_and_linear_models_read_only_the_filled_cells(model, dtype, monk
             assert_allclose(found, dense, atol=1e-4 if dtype == "float32" else 1e-7, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_sparse_rows_are_out_of_range_as_dense_ones_are(dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, new = (scipy.sparse.random(n, 200, 0.005, "lil", rng=rng) * 99 for n in (3000, 500))
+    X[:, 0], new[20:, 0] = rng.uniform(5, 9, (3000, 1)), rng.uniform(4, 8, (480, 1))
+    X, new = (each.tocsr().astype(dtype) for each in (X, new))
+    model = bn.MLPRegressor(4, max_iter=1, random_state=0).fit(X, rng.normal(size=3000))
+    seen, dense = X.toarray(), new.toarray()
+    wanted = ((dense < seen.min(axis=0)) | (dense > seen.max(axis=0))).any(axis=1)
+    assert wanted[:20].all() and 0.2 < wanted.mean() < 0.8
+    monkeypatch.setattr(type(X), "toarray", None)
+    assert_array_equal(model.out_of_range(new), wanted, strict=True)
+    assert not model.out_of_range(X).any()
+
+
 def test_centres_far_from_a_row_of_zeros_lose_no_digits():
     rng = np.random.default_rng(0)
     X = scipy.sparse.random(300, 100, 0.01, "lil", rng=rng)

@@ -94,9 +94,7 @@ class SparseStart:
         *self._places, self._width = accumulate((layer.width for layer in layers), initial=0)
 
     def outputs(self, X: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
-        """A piece of the rows at a time."""
-        if not X.has_canonical_format:
-            (X := X.copy()).sum_duplicates()
+        """A piece of the rows at a time. X has each cell once."""
         size = max(_MOST_CELLS // self._width, 256)
         for at in range(0, X.shape[0], size):
             starts = X.indptr[at : at + size + 1].astype(np.int64)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,21 @@ class Encoding:
         from brisknet.kernels.ranges import first_outside
 
         return first_outside(slots[:, among], self.ranges[among], self.gaps[among])
+
+    def filled_out_of_range(self, X: Any) -> np.ndarray:
+        """Which CSR rows are `uncovered`. No cell is repeated or NaN."""
+        with np.errstate(over="ignore"):
+            low, high = self.ranges.T.astype(np.float32 if X.dtype == np.float32 else float)
+        is_needed = ~((low <= 0) & (high >= 0))  # A row must fill these columns.
+        is_inside = (low.take(X.indices) <= X.data) & (high.take(X.indices) >= X.data)
+
+        def by_row(marks: np.ndarray) -> np.ndarray:
+            return np.diff(np.flatnonzero(marks).searchsorted(X.indptr))
+
+        found = by_row(~is_inside) > 0
+        if is_needed.any():
+            found |= by_row(is_needed.take(X.indices)) < is_needed.sum()
+        return found
 
     def widened(self, slots: np.ndarray) -> Encoding:
         """With the same scaling, and ranges that also cover `slots`. Levels stay as they are."""

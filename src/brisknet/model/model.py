@@ -75,6 +75,8 @@ class Model:
         return self._by_pieces(self.encoding.uncovered, X)
 
     def out_of_range(self, X: Any) -> np.ndarray:
+        if (rows := self._filled_cells(X)) is not None:
+            return self.encoding.filled_out_of_range(rows)
         return self._by_pieces(lambda slots: self.encoding.uncovered(slots) >= 0, X)
 
     def on_slots(self) -> Model:
@@ -119,22 +121,25 @@ class Model:
     def _apply(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray:
         if (plain := self._are_slots(X)) and len(X) <= _PLAIN_ROWS:
             return self._run(step, X, n_jobs)
-        cells = X.data if isinstance(X, Table) and X.names is None else X
-        if is_sparse(cells) and (found := self._from_filled_cells(step, cells, n_jobs)) is not None:
-            return found
+        rows = None if plain or step == self._slopes else self._filled_cells(X)
+        if rows is not None and (start := self._sparse) is not None:
+            rest = start.predictors[rows.dtype != _FLOAT32]
+            return np.concatenate([step(rest, own, n_jobs) for own in start.outputs(rows, n_jobs)])
         size = max(_PLAIN_ROWS // self.decoding.n_outputs, 256) if plain else None
         return self._by_pieces(lambda slots: self._run(step, slots, n_jobs), X, size)
 
-    def _from_filled_cells(self, step: Step, X: Any, n_jobs: int | None) -> np.ndarray | None:
+    def _filled_cells(self, X: Any) -> Any:
+        """X as CSR with each cell once, if it is sparse and need not be made dense."""
+        X = X.data if isinstance(X, Table) and X.names is None else X
+        if not (is_sparse(X) and self.encoding.is_plain and X.ndim == 2):
+            return None
         from brisknet.core import sparse
 
-        applies = self.encoding.is_plain and step != self._slopes and X.ndim == 2
-        if not (applies and sparse.suits(X := X.tocsr(), len(self.encoding.columns))):
+        if not sparse.suits(X := X.tocsr(), len(self.encoding.columns)):
             return None
-        if (start := self._sparse) is None:
-            return None
-        rest = start.predictors[X.dtype != _FLOAT32]
-        return np.concatenate([step(rest, rows, n_jobs) for rows in start.outputs(X, n_jobs)])
+        if not X.has_canonical_format:
+            (X := X.copy()).sum_duplicates()
+        return X
 
     def _by_pieces(
         self, function: Callable[[np.ndarray], np.ndarray], X: Any, size: int | None = None
