@@ -40,7 +40,7 @@ def texture_rows():
             each, theirs = timed(window_features, image, corners * step, window)
             assert np.allclose(found[*corners.T], theirs, rtol=0, atol=1e-11)
             time, count = seconds(ours), len(found) ** 2
-            spatial = spatial_seconds(image) / time if step == 1 and find_spec("xrspatial") else "-"
+            spatial = spatial_seconds(image) / time if step == 1 else "-"
             yield [name, window, step, time * 1e3, each / len(corners) * count / time, spatial]
 
 
@@ -133,8 +133,6 @@ def memory_rows(textures, pages):
 def main(data):
     header = ["Picture", "Window", "Step", "ms", "scikit-image / ours", "xarray-spatial / ours"]
     show(f"Texture features of {SIDE} x {SIDE} pixels", header, texture_rows())
-    if not find_spec("xrspatial"):
-        print("xarray-spatial is not installed. It needs Python 3.12.")
     textures = bn.vision.TextureSegmenter(random_state=0).fit(*two_textures(SIDE))
     pages = bn.vision.PageSegmenter(random_state=0).fit(*page(SIDE))
     header = ["Who", "ms", "Frames a second", "Over the first", "Over the second"]

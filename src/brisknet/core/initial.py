@@ -44,7 +44,7 @@ def nguyen_widrow(
     for layer, (matrix, biases) in zip(network.layers, hidden, strict=False):
         span = np.broadcast_to(high - low, len(matrix))
         varies = span > 0
-        length = 0.7 * layer.size ** (1 / max(varies.sum(), 1))
+        length = 0.7 * layer.size ** (1 / max(int(varies.sum()), 1))
         length *= 2 if layer.activation == "logistic" else 1  # It is tanh at half the pace.
         matrix[~varies] = 0
         matrix *= length / np.maximum(np.sqrt(np.square(matrix).sum(axis=0)), 1e-30)

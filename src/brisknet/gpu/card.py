@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from torch import Tensor
 
 from brisknet.gpu import CardMemoryError
 
-Result = TypeVar("Result")
 OPTIONS = {"enable_fp_fusion": True}  # Triton means to change this default.
 _MOST_IDLE_BYTES = 1 << 30
 _turn = threading.RLock()  # Precision, and a graph's capture, belong to the whole process.
@@ -139,7 +138,7 @@ class Pieces:
     def __init__(self, cells_a_row: int) -> None:
         self.size = max(self._CELLS // cells_a_row, 1)
 
-    def map(self, function: Callable[[slice], Result], n_rows: int) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[slice], Result], n_rows: int) -> Iterator[Result]:
         """`function` must change nothing if it fails."""
         start = 0
         while start < n_rows:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -14,7 +14,7 @@ from numba.extending import NativeValue, intrinsic, overload, register_model, un
 from brisknet.kernels.emitter import F64, I64, Emitter, Value
 
 # An array or None in Python; the address of its first element, or null, in compiled code.
-Address: TypeAlias = Any
+type Address = Any
 
 # Helpers are pasted into their kernel, so each routine is optimised once and not once a caller.
 inline = numba.njit(inline="always")

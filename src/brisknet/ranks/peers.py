@@ -1,11 +1,10 @@
 """The holders of one table's rows. Code that asks them for its totals works on any split of it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-T = TypeVar("T")
 Sums = Callable[[np.ndarray], np.ndarray]  # From weights to a float64 vector.
 
 
@@ -26,10 +25,10 @@ class Peers:
         """The first holder makes each one's plain data, by rank."""
         return part_for(0)
 
-    def sum(self, values: T) -> T:
+    def sum[T](self, values: T) -> T:
         return values
 
-    def max(self, values: T) -> T:
+    def max[T](self, values: T) -> T:
         return values
 
     def gather(self, value: Any) -> list[Any]:

@@ -84,8 +84,8 @@ def held_out_by_key(
     n_bins = min(max(2**18 // count, 64), 4096)
     salted = mixed(mixed(keys + rng.integers(2**64, dtype=np.uint64)))
     bins = ((salted >> np.uint64(32)) % np.uint64(n_bins)).astype(np.intp)
-    cells = np.bincount(classes.astype(np.intp) * n_bins + bins, minlength=count * n_bins)
-    cells = peers.sum(cells).reshape(count, n_bins)
+    own = np.bincount(classes.astype(np.intp) * n_bins + bins, minlength=count * n_bins)
+    cells = peers.sum(own).reshape(count, n_bins)
     totals = cells.sum(axis=1, keepdims=True)
     # One row with very many copies would leave no room for others.
     small = (cells <= np.maximum(fraction * totals, 1)) | (groups is not None)
