@@ -5,15 +5,18 @@ Those are ours, so these bits need not be those of the hardware.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from brisknet.kernels.splash import rounded_products
+from brisknet.core import threads
+from brisknet.kernels.splash import wrapped_sums
 
 MOST_INPUTS, CLOCK, NEURONS_PER_BOARD = 64, 22e6, 8
+_CELLS_AT_ONCE = 1 << 17  # Of a layer, so that they stay in the cache.
 
 
 def _rounded(values: Any) -> np.ndarray:
@@ -24,8 +27,11 @@ def _saturated(values: np.ndarray) -> np.ndarray:
     return np.clip(values, -2048, 2047)
 
 
-def _wrapped(values: np.ndarray) -> np.ndarray:
-    return values.astype(np.int16).astype(np.int64)
+@cache
+def _activation_table(exponent: int) -> np.ndarray:
+    """For a reduced accumulator in steps of this power of two, from its lowest value up."""
+    values = np.arange(-2048, 2048) * 2.0**exponent
+    return _saturated(_rounded(2048 * np.tanh(values / 4))).astype(np.int16)
 
 
 class Splash2:
@@ -78,37 +84,33 @@ class Splash2:
         table, codes = np.zeros(2**18, np.int16), np.arange(-2048, 2048)[:, None]
         weights = self.weights[layer][None, :, neuron]
         places = self.address(np.arange(weights.size), codes)
-        table[places] = _wrapped(self._summed_entries(layer, codes, weights))
+        table[places] = self._summed_entries(layer, codes, weights, np.zeros(weights.size))
         return table
 
     def activation_table(self, layer: int) -> np.ndarray:
         """By the low 12 bits of the reduced accumulator."""
-        reduced = (np.arange(4096) + 2048) % 4096 - 2048
-        value = reduced * 2.0 ** (self._shift(layer) - self.fractions[layer])
-        return _saturated(_rounded(2048 * np.tanh(value / 4)))
+        return np.roll(self._by_value(layer), 2048)
 
     def accumulators(self, layer: int, codes: np.ndarray) -> np.ndarray:
         """Entries are computed as they are needed, which gives the tables' bits."""
-        sums = self._summed_entries(layer, codes, self.weights[layer])
-        sums += _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
-        return _wrapped(sums)
+        biases = _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
+        return self._summed_entries(layer, codes, self.weights[layer], biases)
 
     def activations(self, layer: int, sums: np.ndarray) -> np.ndarray:
-        return self.activation_table(layer)[_saturated(sums >> self._shift(layer)) & 0xFFF]
+        places = _saturated(sums >> self._shift(layer)) + 2048
+        return self._by_value(layer).take(places.T).T  # It keeps the kernel's order in memory.
 
     def outputs(self, X: Any, squashed: bool = True) -> np.ndarray:
         """The last layer's codes, or else its accumulators."""
-        if (codes := self.encode(X)).shape[1:] != self.weights[0].shape[:1]:
-            raise ValueError(f"Expected rows of {len(self.weights[0])} inputs, not {codes.shape}.")
-        sums, last = self.accumulators(0, codes), len(self.weights) - 1
-        for layer in range(last):
-            sums = self.accumulators(layer + 1, self.activations(layer, sums))
-        return self.activations(last, sums) if squashed else sums
+        last = len(self.weights) - 1
+        found = self._run(X, lambda sums: self.activations(last, sums) if squashed else sums)
+        return found.astype(np.int64)
 
     def predict(self, X: Any) -> np.ndarray:
         """The number of the largest accumulator, where the codes would tie more often."""
-        sums = self.outputs(X, squashed=False)
-        return sums.argmax(axis=1) if sums.shape[1] > 1 else (sums[:, 0] > 0).astype(int)
+        if len(self.biases[-1]) == 1:
+            return self._run(X, lambda sums: (sums[:, 0] > 0).astype(int))
+        return self._run(X, lambda sums: sums.argmax(axis=1))
 
     @property
     def boards(self) -> int:
@@ -126,6 +128,25 @@ class Splash2:
     def _shift(self, layer: int) -> int:
         return max(self.fractions[layer] - 7, 0)
 
-    def _summed_entries(self, layer: int, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Not yet wrapped: wrapping their sum gives the same bits as wrapping each."""
-        return rounded_products(codes, weights * 2.0 ** (self.fractions[layer] - 11))
+    def _by_value(self, layer: int) -> np.ndarray:
+        return _activation_table(self._shift(layer) - self.fractions[layer])
+
+    def _summed_entries(
+        self, layer: int, codes: np.ndarray, weights: np.ndarray, starts: np.ndarray
+    ) -> np.ndarray:
+        """Wrapping their sum gives the same bits as wrapping each."""
+        return wrapped_sums(codes, weights * 2.0 ** (self.fractions[layer] - 11), starts)
+
+    def _run(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`finish` gets the last accumulators of some rows at a time."""
+        if (X := np.asarray(X)).shape[1:] != self.weights[0].shape[:1]:
+            raise ValueError(f"Expected rows of {len(self.weights[0])} inputs, not {X.shape}.")
+        step = _CELLS_AT_ONCE // max(X.shape[1], *map(len, self.biases)) + 1
+
+        def piece(at: int) -> np.ndarray:
+            sums = self.accumulators(0, self.encode(X[at : at + step]))
+            for layer in range(1, len(self.weights)):
+                sums = self.accumulators(layer, self.activations(layer - 1, sums))
+            return finish(sums)
+
+        return np.concatenate(threads.each(piece, range(0, max(len(X), 1), step), None))
