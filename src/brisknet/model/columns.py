@@ -125,6 +125,9 @@ def without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
 
 
 def as_words(array: np.ndarray) -> Words:
+    if array.dtype.kind in "iu":  # Few are distinct as a rule, so no sort of the rows is needed.
+        values = np.sort(np.unique_values(array))
+        return Words(values.searchsorted(array), values.tolist())
     values, codes = np.unique(array, return_inverse=True)
     return Words(codes, list(values) if array.dtype.kind == "M" else values.tolist())
 

@@ -14,7 +14,9 @@ from brisknet.model.atomic import FilePath
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from brisknet.model.model import Model
     from brisknet.report.evidence import Evidence
+    from brisknet.training.data import Examples
 
 __all__ = [
     "confusion_matrix",
@@ -40,20 +42,23 @@ def _parts(model: Any) -> Any:
     return model._parts()
 
 
-def _evidence(model: Any, X: Any, y: Any, train: tuple[Any, Any] | None = None) -> Evidence:
-    from brisknet.report.evidence import baseline_outputs, gather
+def _examples(model: Model, X: Any, y: Any) -> Examples:
     from brisknet.training.data import gather_examples
 
-    recipe, fit, *_ = _parts(model)
-    encoding, decoding = fit.model.encoding, fit.model.decoding
+    encoding, decoding = model.encoding, model.decoding
     regression = decoding.task == "regression"
+    rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
+    return rows.in_order_of(decoding.names)
 
-    def examples(X: Any, y: Any) -> Any:
-        rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
-        return rows.in_order_of(decoding.names)
 
-    test = examples(X, y)
-    baselines = baseline_outputs(recipe, examples(*train), test, regression) if train else {}
+def _evidence(model: Any, X: Any, y: Any, train: tuple[Any, Any] | None = None) -> Evidence:
+    from brisknet.report.evidence import baseline_outputs, gather
+
+    recipe, fit, *_ = _parts(model)
+    test, baselines = _examples(fit.model, X, y), {}
+    if train:
+        regression = fit.model.decoding.task == "regression"
+        baselines = baseline_outputs(recipe, _examples(fit.model, *train), test, regression)
     return gather(fit.model, test, baselines, recipe.n_jobs)
 
 
@@ -84,7 +89,10 @@ def residuals(model: Any, X: Any, y: Any) -> Figure:
 
 def permutation_importances(model: Any, X: Any, y: Any) -> dict[str | int, float]:
     """For each input, how much the loss rises when it is shuffled among the rows."""
-    return _evidence(model, X, y).importances()
+    from brisknet.report import evidence
+
+    trained = _parts(model)[1].model
+    return evidence.importances(trained, _examples(trained, X, y))
 
 
 def importances(model: Any, X: Any, y: Any) -> Figure:

@@ -29,42 +29,44 @@ class Evidence:
             self.model.decoding, self.rows.targets, self.outputs, self.rows.weights, self.rows.peers
         )
 
-    def importances(self) -> dict[str | int, float]:
-        """The rise in the mean loss when each column is shuffled, greatest first."""
-        model, rng = self.model, np.random.default_rng(0)
-        decoding, columns = model.decoding, model.encoding.columns
-        if len(columns) > MAX_SHUFFLED_COLUMNS:
-            raise ValueError(
-                f"Importances take up to {MAX_SHUFFLED_COLUMNS:,} columns, not {len(columns):,}."
-            )
-        if decoding.task == "regression":
-            Y, known = (
-                decoding.encode(self.rows.targets, np.dtype(float)),
-                np.arange(len(self.rows)),
-            )
-        else:
-            pairs = zip(self.rows.targets, decoding.classes, strict=True)
-            Y = np.column_stack([scoring.class_numbers(*pair) for pair in pairs]).astype(float)
-            known = np.flatnonzero((len(decoding.classes[0]) > Y).all(axis=1))
-        # Few rows are repeated, each time with another shuffle.
-        picks = np.resize(
-            rng.permutation(known),
-            min(_SHUFFLED_CELLS // len(columns), _MOST_ROWS, 10 * len(known)),
+
+def importances(model: Model, examples: Examples) -> dict[str | int, float]:
+    """The rise in the mean loss when each column is shuffled, greatest first."""
+    decoding, columns, rng = model.decoding, model.encoding.columns, np.random.default_rng(0)
+    if len(columns) > MAX_SHUFFLED_COLUMNS:
+        raise ValueError(
+            f"Importances take up to {MAX_SHUFFLED_COLUMNS:,} columns, not {len(columns):,}."
         )
-        rows = self.rows[picks]
-        slots = np.array(model.encoding.slots(rows.table), float)
-        predictor = Predictor(model.networks, np.dtype(float), model.encoding.scaling)
+    if len(examples) > 4 * _MOST_ROWS:
+        examples = examples[rng.choice(len(examples), 4 * _MOST_ROWS, replace=False)]
+    if decoding.task == "regression":
+        Y, known = (
+            decoding.encode(examples.targets, np.dtype(float)),
+            np.arange(len(examples)),
+        )
+    else:
+        pairs = zip(examples.targets, decoding.classes, strict=True)
+        Y = np.column_stack([scoring.class_numbers(*pair) for pair in pairs]).astype(float)
+        known = np.flatnonzero((len(decoding.classes[0]) > Y).all(axis=1))
+    # Few rows are repeated, each time with another shuffle.
+    picks = np.resize(
+        rng.permutation(known),
+        min(_SHUFFLED_CELLS // len(columns), _MOST_ROWS, 10 * len(known)),
+    )
+    rows = examples[picks]
+    slots = np.array(model.encoding.slots(rows.table), float)
+    predictor = Predictor(model.networks, np.dtype(float), model.encoding.scaling)
 
-        def loss() -> float:
-            return -neg_loss(decoding, predictor.outputs(slots, None), Y[picks], rows.weights)
+    def loss() -> float:
+        return -neg_loss(decoding, predictor.outputs(slots, None), Y[picks], rows.weights)
 
-        base, found, at = loss(), {}, 0
-        for column in columns:
-            own = slots[:, at : at + column.n_slots]
-            kept = own.copy()
-            own[:] = kept[rng.permutation(len(kept))]
-            found[column.name], own[:], at = loss() - base, kept, at + column.n_slots
-        return dict(sorted(found.items(), key=lambda item: -item[1]))
+    base, found, at = loss(), {}, 0
+    for column in columns:
+        own = slots[:, at : at + column.n_slots]
+        kept = own.copy()
+        own[:] = kept[rng.permutation(len(kept))]
+        found[column.name], own[:], at = loss() - base, kept, at + column.n_slots
+    return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 
 def _linear(recipe: Recipe) -> Recipe:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from brisknet.model.atomic import FilePath, replacing
 from brisknet.report import plots
-from brisknet.report.evidence import MAX_SHUFFLED_COLUMNS, Evidence
+from brisknet.report.evidence import MAX_SHUFFLED_COLUMNS, Evidence, importances
 from brisknet.report.summaries import candidate_table, network_lines
 from brisknet.selection.record import SearchRecord
 from brisknet.text import printable
@@ -75,7 +75,11 @@ def _parts(title: str, fit: Fit, record: SearchRecord | None, evidence: Evidence
     if n_columns <= MAX_SHUFFLED_COLUMNS:
         text = "What the model relies on. Inputs that say the same thing hide each other."
         text += f" The top {plots.MOST_BARS} of {n_columns:,}." * (n_columns > plots.MOST_BARS)
-        yield _section("Permutation importances", text, plots.importances(evidence.importances()))
+        yield _section(
+            "Permutation importances",
+            text,
+            plots.importances(importances(evidence.model, evidence.rows)),
+        )
     if record is not None:
         text = "A dot marks each candidate's best epoch, and the star the best of all."
         yield _section("Error surface", text, plots.error_surface(record))

@@ -51,7 +51,7 @@ def constant_outputs(
 def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Labels that the model never saw get the next number, and so count as mistakes."""
     column = Column("", "category", tuple(map(name_of, classes.tolist())))
-    numbers = column.read(Words.of(labels.tolist()), ())[0]
+    numbers = column.read(labels if labels.dtype.kind in "iu" else Words.of(labels.tolist()), ())[0]
     return np.nan_to_num(numbers, nan=len(classes)).astype(np.intp)
 
 
