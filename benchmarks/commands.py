@@ -44,7 +44,8 @@ X = np.random.default_rng(0).standard_normal((1000, model.n_features_in_), 'f')
 """
 ONNX = """import onnxruntime
 scripts.write_onnx(model, 'f.onnx')
-print(np.mean(onnxruntime.InferenceSession('f.onnx').run(None, {'X': X})[0] == model.predict(X)))
+found = onnxruntime.InferenceSession('f.onnx').run(None, {'X': X})[0].ravel()
+print(np.mean(found == model.predict(X)))
 """
 EMLEARN = """import emlearn
 (built := emlearn.convert(model, method='loadable')).save(file='e.h')

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import scripts
 import torch
-from predicting import onnx_model, session_of
+from predicting import session_of
 from scipy.spatial.distance import cdist
 from shapes import survey
 from shipping import converted
@@ -110,9 +110,8 @@ def folded(scaler, network):
 def shipping_cases(ours, theirs, X, folder):
     inner, parts = theirs[1], partial(scripts.prepared_parts, theirs, X)
     weights = inner.coefs_, inner.intercepts_
-    layers = [[part.astype("f") for part in pair] for pair in zip(*weights, strict=True)]
     paths = folder / "f.onnx", folder / "q.onnx"
-    paths[0].write_bytes(onnx_model(layers, "relu", len(inner.classes_)).SerializeToString())
+    scripts.write_onnx(inner, paths[0])
     yield "quantize", partial(bn.quantize, ours, X), lambda: scripts.quantize_onnx(*paths, parts())
     fixed = bn.quantize(ours, X[:50_000])
     yield method("predict, fixed point", (fixed, theirs), X)

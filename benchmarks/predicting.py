@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 from common import seconds, show
-from onnx import TensorProto, helper, numpy_helper
+from scripts import onnx_model
 from sklearn import neural_network
 
 import brisknet as bn
@@ -18,30 +18,6 @@ CASES = [
     ((16, 64, 32, 32, 5), "relu"),
     ((16, 128, 128, 26), "relu"),
 ]
-
-
-def onnx_model(layers, activation, n_classes):
-    nodes, tensors, value = [], [], "X"
-    for i, (matrix, biases) in enumerate(layers):
-        tensors += [
-            numpy_helper.from_array(matrix, f"w{i}"),
-            numpy_helper.from_array(biases, f"b{i}"),
-        ]
-        nodes.append(helper.make_node("Gemm", [value, f"w{i}", f"b{i}"], [value := f"z{i}"]))
-        if i < len(layers) - 1:
-            nodes.append(helper.make_node(activation.title(), [value], [value := f"a{i}"]))
-    kind = TensorProto.FLOAT if n_classes == 1 else TensorProto.INT64
-    if n_classes == 2:
-        tensors.append(numpy_helper.from_array(np.float32(0), "zero"))
-        nodes.append(helper.make_node("Greater", [value, "zero"], ["second"]))
-        nodes.append(helper.make_node("Cast", ["second"], [value := "y"], to=kind))
-    elif n_classes > 2:
-        nodes.append(helper.make_node("ArgMax", [value], [value := "y"], axis=1))
-    x = helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, len(layers[0][0])])
-    graph = helper.make_graph(
-        nodes, "mlp", [x], [helper.make_tensor_value_info(value, kind, None)], tensors
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
 
 
 def session_of(content):

@@ -54,14 +54,40 @@ def quantize_onnx(source, target, batches, **options):
     quantization.quantize_static(source, target, Rows(), **options)
 
 
-def write_onnx(network, path):
-    """Of a scikit-learn classifier."""
-    import skl2onnx
+def onnx_model(layers, activation, n_classes):
+    from onnx import TensorProto, helper, numpy_helper
 
-    row = np.zeros((1, network.n_features_in_), "f")
-    proto = skl2onnx.to_onnx(network, row, options={"zipmap": False})
+    nodes, tensors, value = [], [], "X"
+    for i, (matrix, biases) in enumerate(layers):
+        tensors += [
+            numpy_helper.from_array(matrix, f"w{i}"),
+            numpy_helper.from_array(biases, f"b{i}"),
+        ]
+        nodes.append(helper.make_node("Gemm", [value, f"w{i}", f"b{i}"], [value := f"z{i}"]))
+        if i < len(layers) - 1:
+            nodes.append(helper.make_node(activation.title(), [value], [value := f"a{i}"]))
+    kind = TensorProto.FLOAT if n_classes == 1 else TensorProto.INT64
+    if n_classes == 2:
+        tensors.append(numpy_helper.from_array(np.float32(0), "zero"))
+        nodes.append(helper.make_node("Greater", [value, "zero"], ["second"]))
+        nodes.append(helper.make_node("Cast", ["second"], [value := "y"], to=kind))
+    elif n_classes > 2:
+        nodes.append(helper.make_node("ArgMax", [value], [value := "y"], axis=1))
+    x = helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, len(layers[0][0])])
+    graph = helper.make_graph(
+        nodes, "mlp", [x], [helper.make_tensor_value_info(value, kind, None)], tensors
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+
+
+def write_onnx(network, path):
+    """Of a scikit-learn classifier, with class numbers as its output."""
+    pairs = zip(network.coefs_, network.intercepts_, strict=True)
+    layers = [[part.astype("f") for part in pair] for pair in pairs]
     with open(path, "wb") as file:
-        file.write(proto.SerializeToString())
+        file.write(
+            onnx_model(layers, network.activation, len(network.classes_)).SerializeToString()
+        )
 
 
 def _pixel_features(image):

@@ -12,8 +12,8 @@ import numpy as np
 import tables
 from common import best_of_turns, show, timed
 from onnxruntime import quantization
-from predicting import CASES, in_batches, onnx_model, session_of, twins
-from scripts import quantize_onnx
+from predicting import CASES, in_batches, session_of, twins
+from scripts import onnx_model, quantize_onnx
 from sklearn.model_selection import train_test_split
 
 import brisknet as bn

@@ -96,7 +96,7 @@ def report_cases(X, y, folder):
     centres = bn.RBFClassifier(random_state=0, max_iter=1).fit(*old)
     rows = np.r_[: len(old[1]), : len(new[1])]
     every = X.iloc[rows] if hasattr(X, "iloc") else X[rows], np.r_[old[1], new[1]]
-    basis = kernel_approximation.Nystroem(n_components=centres.model_.networks[0].layers[0].size)
+    basis = kernel_approximation.Nystroem(n_components=centres.model_.networks[0].layers[-2].size)
     yield (
         "add_classes",
         lambda: copy.deepcopy(centres).add_classes(*new, max_iter=5),

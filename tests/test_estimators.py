@@ -44,7 +44,7 @@ def test_with_no_hidden_layer_they_equal_ridge_and_logistic_regression():
     Z = X * model.model_.encoding.scaling[:, 1]
     assert_allclose(model.predict(X), Ridge(3.0).fit(Z, y).predict(Z), atol=1e-6)
     for labels in (y > 0, np.digitize(y, [-1, 1])):
-        expected = LogisticRegression(C=1 / 3, tol=1e-10).fit(Z, labels).predict_proba(Z)
+        expected = LogisticRegression(alpha=3, tol=1e-10).fit(Z, labels).predict_proba(Z)
         assert_allclose(
             bn.MLPClassifier((), **settings).fit(X, labels).predict_proba(X), expected, atol=1e-5
         )

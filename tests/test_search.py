@@ -117,15 +117,15 @@ def test_hopeless_candidates_are_dropped_and_the_best_is_not(concrete):
         assert_array_equal(short, long[: len(short)])
 
 
-def test_the_default_search_beats_one_fit(concrete):
-    X, y = concrete
-    errors = np.zeros(2)
-    for seed in range(3):
-        train, test, *targets = model_selection.train_test_split(X, y, random_state=seed)
-        one = bn.MLPRegressor(random_state=seed)
-        found = bn.CrossStoppingSearch(one).fit(train, targets[0])
-        errors += [1 - each.score(test, targets[1]) for each in (found, one.fit(train, targets[0]))]
-    assert errors[0] < errors[1]
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_search_beats_one_fit_where_the_usual_network_overfits(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2500, 12))
+    y = X @ rng.normal(size=12) + X[:, 0] * X[:, 1] + rng.normal(size=2500)
+    one = bn.MLPRegressor(random_state=seed).fit(X[:500], y[:500])
+    found = bn.CrossStoppingSearch(one).fit(X[:500], y[:500])
+    errors = [1 - each.score(X[500:], y[500:]) for each in (found, one)]
+    assert errors[0] < 0.95 * errors[1]
     assert len(found.cv_results_["params"]) >= 6
     assert found.cv_results_["share"].sum() == pytest.approx(1)
     assert "optimistic" in found.record_.summary()

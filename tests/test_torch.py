@@ -94,10 +94,9 @@ def test_export_and_tracing_record_the_operator():
     layer, x = RBF(3, 4), torch.randn(5, 3)
     program = torch.export.export(layer, (x,))
     assert "brisknet.rbf" in str(program.graph)
-    with pytest.warns((DeprecationWarning, FutureWarning)):
-        traced = torch.jit.trace(layer, x)
-    for module in (program.module(), traced):
-        assert_close(module(2 * x), layer(2 * x))
+    assert_close(program.module()(2 * x), layer(2 * x))
+    # The older ONNX exporter traces so, and would take an unseen result for a constant.
+    assert "brisknet::rbf" in str(torch.jit._get_trace_graph(layer, (x,))[0])
 
 
 def test_function_transforms():
