@@ -18,7 +18,7 @@ from brisknet.model.cells import (
     number_of,
     numeric_codes,
 )
-from brisknet.model.table import Cells, Words
+from brisknet.model.table import Cells, Words, distinct
 
 KINDS = ("number", "category", "date", "empty")
 
@@ -126,7 +126,7 @@ def without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
 
 def as_words(array: np.ndarray) -> Words:
     if array.dtype.kind in "iu":  # Few are distinct as a rule, so no sort of the rows is needed.
-        values = np.sort(np.unique_values(array))
+        values = distinct(array)
         return Words(values.searchsorted(array), values.tolist())
     values, codes = np.unique(array, return_inverse=True)
     return Words(codes, list(values) if array.dtype.kind == "M" else values.tolist())

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from brisknet.model.table import listed
+from brisknet.model.table import distinct, listed
 
 TASKS = ("regression", "classification", "multilabel")
 MAX_CLASSES = 10_000
@@ -108,9 +108,7 @@ class Decoding:
 
 def distinct_labels(labels: np.ndarray) -> list[Any]:
     return (
-        list(dict.fromkeys(labels.tolist()))
-        if labels.dtype == object
-        else np.unique(labels).tolist()
+        [*dict.fromkeys(labels.tolist())] if labels.dtype == object else distinct(labels).tolist()
     )
 
 

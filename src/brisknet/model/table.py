@@ -72,6 +72,12 @@ class Words:
 Cells = np.ndarray | Words  # An array holds numbers, booleans or datetime64.
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique` alone hashes wide integers, which takes up to 50 times as long as sorting."""
+    is_wide = values.dtype.kind in "iu" and values.itemsize >= 4
+    return np.unique(values, return_counts=True)[0] if is_wide else np.unique(values)
+
+
 def unusable(error: TypeError) -> TypeError:
     return TypeError(f"Each cell of this argument must be a string, a number or a date ({error}).")
 

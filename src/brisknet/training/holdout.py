@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from brisknet.model.intake import as_targets
-from brisknet.model.table import Words
+from brisknet.model.table import Words, distinct
 
 _HASHED_CELLS = 1 << 18
 
@@ -49,7 +49,7 @@ def copy_groups(X: np.ndarray, Y: np.ndarray) -> np.ndarray | None:
     Where all columns take few values, equal rows are chance, and new rows will repeat them too.
     """
     keys = value_hashes(X)
-    if len(np.unique(keys)) >= 0.99 * len(X):  # As is usual, and far quicker to see.
+    if len(distinct(keys)) >= 0.99 * len(X):  # As is usual, and far quicker to see.
         return None
     _, firsts, groups = np.unique(mixed(keys) + value_hashes(Y), True, True)
     if not 50 <= len(firsts) < 0.99 * len(X):
@@ -103,7 +103,7 @@ def held_out(
 
 def _members(classes: np.ndarray) -> Iterable[np.ndarray]:
     """Each class's rows. A mask apiece takes less memory than a sort, but long for many classes."""
-    if len(numbers := np.unique(classes)) < 50:
+    if len(numbers := distinct(classes)) < 50:
         return (classes == number for number in numbers)
     order = np.argsort(classes, kind="stable")
     return np.split(order, classes[order].searchsorted(numbers[1:]))
