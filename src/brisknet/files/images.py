@@ -89,7 +89,8 @@ def _by_pillow(file: BinaryIO, is_deep_png: bool) -> tuple[np.ndarray, np.ndarra
             file.seek(0)
             return _upright(imagecodecs.png_decode(file.read()), orientation), None
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        colours = image.convert(mode + "A" * image.has_transparency_data)
+        mode += "A" * image.has_transparency_data
+        colours = image if image.mode == mode else image.convert(mode)
         places = _upright(np.asarray(image), orientation) if image.mode == "P" else None
         return _upright(np.asarray(colours), orientation), places
 
