@@ -319,3 +319,9 @@ def test_levels_that_a_reader_turned_into_dates_are_found_or_refused(days):
     else:
         with pytest.raises(ValueError, match="Read the column as categorical"):
             model.predict(times)
+
+
+def test_a_dropped_column_does_not_decide_the_decimal_mark(run):
+    rows = (f"{n % 3 + 1},{n % 5 + 1}\t1.{100 + n * 7}\t{n % 2}\n" for n in range(60))
+    Path("t.tsv").write_text("tags\tdensity\ty\n" + "".join(rows))
+    assert "1.1 to 1.513" in run("train", "t.tsv", "--drop", "tags", "--quick").out

@@ -117,3 +117,14 @@ def test_labels_fit_the_fixed_margins(scale):
         boxes = [axes.get_tightbbox() for axes in figure.axes]
         assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
         assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_importances_find_the_few_rows_of_known_classes():
+    X = np.random.default_rng(0).normal(size=(200_000, 2))
+    model = bn.MLPClassifier(4, random_state=0).fit(X[:500], (y := (X[:, 1] > 0) * 1)[:500])
+    assert [*bn.report.permutation_importances(model, X, y)] == [1, 0]
+    y[20:] = 7
+    wanted = bn.report.permutation_importances(model, X[:20], y[:20])
+    assert bn.report.permutation_importances(model, X, y)[1] == pytest.approx(wanted[1], rel=0.4)
+    with pytest.raises(ValueError, match="No row is of a class"):
+        bn.report.permutation_importances(model, X[20:], y[20:])

@@ -45,5 +45,6 @@ def main() -> None:
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer does not export its usage error's class.
             raise
-        _fail(f"{error.format_message()} See --help.", 2)
+        message = error.format_message().replace("Value error, ", "")
+        _fail(f"{message}{'.' * (message[-1:] not in '.?')} See --help.", 2)
     sys.exit(status or 0)

@@ -97,7 +97,9 @@ class Source:
         file = open_table(self.own_path, self.options, self.roles.targets)
         names = _first_names(file, peers)
         roles = Roles(**peers.share(None if peers.rank else asdict(self.roles.resolved(file))))
-        read_whole(file, {*names} - {*roles.as_text, *roles.targets}, not peers.is_alone)
+        # A parsed column shows the file's decimal mark, which a dropped one must not.
+        numbers = {*names} - {*roles.as_text, *roles.targets, *roles.drop}
+        read_whole(file, numbers, not peers.is_alone)
         found = read_examples(file, names, roles, self.task, self.trust_target, recipe, peers)
         units = (*file.units.items(),)
         return *found, {"file_decimal": file.decimal, "file_width": len(names), "file_units": units}

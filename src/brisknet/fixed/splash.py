@@ -89,21 +89,19 @@ class Splash2:
 
     def activation_table(self, layer: int) -> np.ndarray:
         """By the low 12 bits of the reduced accumulator."""
-        return np.roll(self._by_value(layer), 2048)
+        return np.roll(self._by_value(layer), 2048).astype(np.int64)
 
     def accumulators(self, layer: int, codes: np.ndarray) -> np.ndarray:
         """Entries are computed as they are needed, which gives the tables' bits."""
-        biases = _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
-        return self._summed_entries(layer, codes, self.weights[layer], biases)
+        return self._sums(layer, codes).astype(np.int64)
 
     def activations(self, layer: int, sums: np.ndarray) -> np.ndarray:
-        places = _saturated(sums >> self._shift(layer)) + 2048
-        return self._by_value(layer).take(places.T).T  # It keeps the kernel's order in memory.
+        return self._codes(layer, sums).astype(np.int64)
 
     def outputs(self, X: Any, squashed: bool = True) -> np.ndarray:
         """The last layer's codes, or else its accumulators."""
         last = len(self.weights) - 1
-        found = self._run(X, lambda sums: self.activations(last, sums) if squashed else sums)
+        found = self._run(X, lambda sums: self._codes(last, sums) if squashed else sums)
         return found.astype(np.int64)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -131,6 +129,14 @@ class Splash2:
     def _by_value(self, layer: int) -> np.ndarray:
         return _activation_table(self._shift(layer) - self.fractions[layer])
 
+    def _sums(self, layer: int, codes: np.ndarray) -> np.ndarray:
+        biases = _rounded(self.biases[layer] * 2.0 ** self.fractions[layer])
+        return self._summed_entries(layer, codes, self.weights[layer], biases)
+
+    def _codes(self, layer: int, sums: np.ndarray) -> np.ndarray:
+        places = _saturated(sums >> self._shift(layer)) + 2048
+        return self._by_value(layer).take(places.T).T  # It keeps the kernel's order in memory.
+
     def _summed_entries(
         self, layer: int, codes: np.ndarray, weights: np.ndarray, starts: np.ndarray
     ) -> np.ndarray:
@@ -144,9 +150,9 @@ class Splash2:
         step = _CELLS_AT_ONCE // max(X.shape[1], *map(len, self.biases)) + 1
 
         def piece(at: int) -> np.ndarray:
-            sums = self.accumulators(0, self.encode(X[at : at + step]))
+            sums = self._sums(0, self.encode(X[at : at + step]))
             for layer in range(1, len(self.weights)):
-                sums = self.accumulators(layer, self.activations(layer - 1, sums))
+                sums = self._sums(layer, self._codes(layer - 1, sums))
             return finish(sums)
 
         return np.concatenate(threads.each(piece, range(0, max(len(X), 1), step), None))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brisknet.core.predictor import Predictor
+from brisknet.model.decoding import Decoding
 from brisknet.model.model import Model
 from brisknet.report import scoring
 from brisknet.selection.metrics import neg_loss
@@ -30,6 +31,15 @@ class Evidence:
         )
 
 
+def _encoded_targets(decoding: Decoding, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """Also the rows whose classes the model knows."""
+    if decoding.task == "regression":
+        return decoding.encode(examples.targets, np.dtype(float)), np.arange(len(examples))
+    pairs = zip(examples.targets, decoding.classes, strict=True)
+    Y = np.column_stack([scoring.class_numbers(*pair) for pair in pairs]).astype(float)
+    return Y, np.flatnonzero((len(decoding.classes[0]) > Y).all(axis=1))
+
+
 def importances(model: Model, examples: Examples) -> dict[str | int, float]:
     """The rise in the mean loss when each column is shuffled, greatest first."""
     decoding, columns, rng = model.decoding, model.encoding.columns, np.random.default_rng(0)
@@ -37,23 +47,20 @@ def importances(model: Model, examples: Examples) -> dict[str | int, float]:
         raise ValueError(
             f"Importances take up to {MAX_SHUFFLED_COLUMNS:,} columns, not {len(columns):,}."
         )
+    some = examples
     if len(examples) > 4 * _MOST_ROWS:
-        examples = examples[rng.choice(len(examples), 4 * _MOST_ROWS, replace=False)]
-    if decoding.task == "regression":
-        Y, known = (
-            decoding.encode(examples.targets, np.dtype(float)),
-            np.arange(len(examples)),
-        )
-    else:
-        pairs = zip(examples.targets, decoding.classes, strict=True)
-        Y = np.column_stack([scoring.class_numbers(*pair) for pair in pairs]).astype(float)
-        known = np.flatnonzero((len(decoding.classes[0]) > Y).all(axis=1))
+        some = examples[rng.choice(len(examples), 4 * _MOST_ROWS, replace=False)]
+    Y, known = _encoded_targets(decoding, some)
+    if len(known) < _MOST_ROWS and some is not examples:
+        Y, known = _encoded_targets(decoding, some := examples)
+    if not len(known):
+        raise ValueError("No row is of a class that the model knows.")
     # Few rows are repeated, each time with another shuffle.
     picks = np.resize(
         rng.permutation(known),
         min(_SHUFFLED_CELLS // len(columns), _MOST_ROWS, 10 * len(known)),
     )
-    rows = examples[picks]
+    rows = some[picks]
     slots = np.array(model.encoding.slots(rows.table), float)
     predictor = Predictor(model.networks, np.dtype(float), model.encoding.scaling)
 
