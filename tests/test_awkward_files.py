@@ -159,6 +159,12 @@ def test_declared_types_of_other_kinds():
     assert table_of(head + "01/02/2024,20240201\n") == {"d": [day], "e": [day]}
 
 
+@pytest.mark.parametrize("missing", [{-999}, "-999.0"])
+def test_missing_codes_take_the_forms_that_the_estimators_do(missing):
+    table = table_of("a,b\n-999,x\n2.5,-999\n", missing=missing)
+    assert (table["a"], table["b"]) == ([None, 2.5], ["x", None])
+
+
 def test_a_missing_code_with_a_decimal_comma():
     assert table_of("a;y\n-99,9;1\n2,5;2\n", missing="-99,9")["a"] == [None, 2.5]
 

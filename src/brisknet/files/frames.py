@@ -14,7 +14,7 @@ from brisknet.files.reading import TableFile, each
 from brisknet.model import arrow
 from brisknet.model.arrow import Arrow
 from brisknet.model.atomic import FilePath
-from brisknet.model.cells import name_of
+from brisknet.model.cells import missing_names
 from brisknet.model.dates import ORDERS
 from brisknet.model.inference import level_names, typed_column
 from brisknet.model.table import Cells, Words, positions
@@ -91,7 +91,7 @@ def read_table(
     if date_order not in (None, *ORDERS):
         raise ValueError(f"date_order must be 'dmy' or 'mdy', not {date_order!r}.")
     wanted = [categorical] if isinstance(categorical, str) else [*categorical]
-    codes = tuple(map(name_of, np.ravel(np.array(missing, object))))
+    codes = missing_names(missing)
     options = ReadOptions(
         None if sheet is None else str(sheet), encoding, separator, header, decimal
     )

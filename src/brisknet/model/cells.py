@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,13 @@ def number_of(value: Any, missing: Collection[str] = ()) -> float | None:
             hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
             return 3600.0 * hours + 60 * int(clock[2]) + float(clock[3] or 0)
         return _TRUTH.get(name.casefold())
+
+
+def missing_names(given: Any) -> tuple[str, ...]:
+    """The user's missing code or codes as names, a number in its given and its plain spelling."""
+    values = np.ravel(np.array([*given] if isinstance(given, Set) else given, object))
+    names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
+    return tuple(sorted(names - {""}))
 
 
 def numeric_codes(missing: Collection[str]) -> list[float]:

@@ -1,7 +1,7 @@
 """The settings of a fit. docs/estimators.md says what each means."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache, partial
 from numbers import Real
@@ -13,7 +13,7 @@ from brisknet.checks import check_setting, is_between, is_count
 from brisknet.core.network import float_type
 from brisknet.core.threads import check_n_jobs
 from brisknet.kernels.codes import ACTIVATIONS
-from brisknet.model.cells import name_of, number_of
+from brisknet.model.cells import missing_names
 from brisknet.model.dates import ORDERS
 from brisknet.model.decoding import SQUASHED_RANGES
 
@@ -179,11 +179,7 @@ class Recipe(MLPClassifierSettings):
 
     @property
     def missing(self) -> tuple[str, ...]:
-        """`missing_values` as names, a number in both its given and its plain spelling."""
-        given = self.missing_values
-        values = np.ravel(np.array([*given] if isinstance(given, Set) else given, object))
-        names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
-        return tuple(sorted(names - {""}))
+        return missing_names(self.missing_values)
 
     @property
     def has_gaussians(self) -> bool:
