@@ -465,6 +465,17 @@ def test_a_search_scored_by_a_function_is_saved_without_it(tmp_path):
     assert loaded.scoring is None
 
 
+def test_a_search_scored_by_an_object_resumes_and_is_saved_without_it(tmp_path):
+    class Worst:
+        def __call__(self, fitted, X, y):
+            return -np.abs(fitted.predict(X) - y).max()
+
+    first, second = (search(scoring=Worst(), checkpoint=tmp_path / "jobs") for _ in range(2))
+    assert first.fit(*wave(60)).best_score_ == second.fit(*wave(60)).best_score_
+    bn.save(second, tmp_path / "m.brisk")
+    assert bn.load(tmp_path / "m.brisk").scoring is None
+
+
 def test_an_executor_survives_clone_and_is_never_saved(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         model = search(executor=pool)

@@ -245,7 +245,10 @@ class CrossStoppingSearch(MetaEstimatorMixin, BaseEstimator):
 
 
 def _name_of(scoring: Any) -> str | None:
-    """The same in every run, so that a checkpoint can tell it."""
+    """The same in every run, so that a checkpoint can tell it. A callable's ends in ")"."""
     if scoring is None or isinstance(scoring, str):
         return scoring
-    return f"{scoring.__name__}()" if hasattr(scoring, "__name__") else repr(scoring)
+    if hasattr(scoring, "__name__"):
+        return f"{scoring.__name__}()"
+    text = repr(scoring)
+    return text if text.endswith(")") and " at 0x" not in text else f"{type(scoring).__name__}()"
