@@ -42,9 +42,7 @@ def main() -> None:
         _fail("Out of memory. Use fewer rows or columns, or a smaller network.")
     except (ValueError, ClusterError) as error:
         _fail(str(error))
-    except Exception as error:
-        if not hasattr(error, "format_message"):  # Typer does not export its usage error's class.
-            raise
+    except typer.TyperException as error:
         message = error.format_message().replace("Value error, ", "")
         _fail(f"{message}{'.' * (message[-1:] not in '.?')} See --help.", 2)
     sys.exit(status or 0)
