@@ -24,10 +24,8 @@ def infer_task(name: str, cells: Cells, missing: Collection[str], peers: Peers) 
         return "classification", "the target is declared as categories"
     if peers.any(isinstance(cells, np.ndarray) and cells.dtype.kind == "M"):
         raise ValueError(f"The target {name!r} holds dates. Choose a column with --target.")
-    if peers.any(isinstance(cells, Words)):
-        words = cells if isinstance(cells, Words) else as_words(cells)
-        if has_words(name, words, missing, peers):
-            return "classification", "the target is text"
+    if peers.any(isinstance(cells, Words)) and has_words(name, as_words(cells), missing, peers):
+        return "classification", "the target is text"
     values = as_values(name, cells, missing)
     distinct = np.unique(values[np.isfinite(values)])
     count, n_rows = n_distinct(distinct, peers), peers.sum(len(values))

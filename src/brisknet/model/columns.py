@@ -47,7 +47,7 @@ class Column:
     def read(self, cells: Cells, missing: Collection[str]) -> list[np.ndarray]:
         """The column's slots. NaN is a gap."""
         if self.kind == "category":
-            words = cells if isinstance(cells, Words) else as_words(cells)
+            words = as_words(cells)
             return [words.spread(words.mapped(self._code, tuple(missing)))]
         if self.kind == "date":
             seconds = self._seconds(cells, missing)
@@ -93,10 +93,9 @@ class Column:
         return self._codes.get(loosely(name), other) if self.levels else other
 
     def _seconds(self, cells: Cells, missing: Collection[str]) -> np.ndarray:
-        if not isinstance(cells, Words):
-            if cells.dtype.kind == "M":
-                return dates.seconds_of(cells)
-            cells = as_words(cells)
+        if not isinstance(cells, Words) and cells.dtype.kind == "M":
+            return dates.seconds_of(cells)
+        cells = as_words(cells)
         times, gaps = _times(cells, missing)
         if self.date_order:
             times = times[:, [dates.ORDERS.index(self.date_order)]]
@@ -124,12 +123,14 @@ def without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
     return np.where(np.isin(numbers, np.array(codes, like)), np.nan, numbers)
 
 
-def as_words(array: np.ndarray) -> Words:
-    if array.dtype.kind in "iu":  # Few are distinct as a rule, so no sort of the rows is needed.
-        values = distinct(array)
-        return Words(values.searchsorted(array), values.tolist())
-    values, codes = np.unique(array, return_inverse=True)
-    return Words(codes, list(values) if array.dtype.kind == "M" else values.tolist())
+def as_words(cells: Cells) -> Words:
+    if isinstance(cells, Words):
+        return cells
+    if cells.dtype.kind in "iu":  # Few are distinct as a rule, so no sort of the rows is needed.
+        values = distinct(cells)
+        return Words(values.searchsorted(cells), values.tolist())
+    values, codes = np.unique(cells, return_inverse=True)
+    return Words(codes, list(values) if cells.dtype.kind == "M" else values.tolist())
 
 
 _WORD = -1.7976931348623e308  # Stands for one, among numbers.

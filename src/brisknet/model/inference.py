@@ -51,9 +51,7 @@ def infer_column(
 ) -> Column:
     if column := typed_column(name, cells, missing, date_order, peers):
         return _with_cycles(column, cells, missing, peers) if column.kind == "date" else column
-    return _as_category(
-        name, cells if isinstance(cells, Words) else as_words(cells), missing, peers
-    )
+    return _as_category(name, as_words(cells), missing, peers)
 
 
 def typed_column(
@@ -64,7 +62,7 @@ def typed_column(
     if form != _WORDS:
         kinds = {_NUMBERS: Column(name), _TIMES: Column(name, "date", date_order=date_order)}
         return kinds.get(form)
-    words = cells if isinstance(cells, Words) else as_words(cells)
+    words = as_words(cells)
     if has_words(name, words, missing, peers) or _are_dotted_dates(words, missing, peers):
         return _as_dates(name, words, missing, date_order, peers)
     return Column(name)
