@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from brisknet.selection.folds import Fold
 from brisknet.selection.metrics import Metric
 from brisknet.training.learner import Learner
-from brisknet.training.stored import plain
+from brisknet.training.stored import plain, plain_settings
 from brisknet.version import __version__
 
 _NO_EFFECT = ("n_jobs", "verbose", "random_state", "device")
@@ -44,14 +44,7 @@ class Problem:
 
     def fingerprint(self, options: list[Any]) -> str:
         """Differs if any job's result would, or the search's `options` do."""
-        recipes = [
-            {
-                f.name: plain(getattr(each.recipe, f.name))
-                for f in fields(each.recipe)
-                if f.name not in _NO_EFFECT
-            }
-            for each in self.learners
-        ]
+        recipes = [plain_settings(each.recipe, _NO_EFFECT) for each in self.learners]
         digest = hashlib.sha256(
             json.dumps([__version__, recipes, self.seed, self.scoring, plain(options)]).encode()
         )

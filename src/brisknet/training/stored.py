@@ -1,7 +1,7 @@
 """A fit and its recipe in a model file. The command and the estimators share this."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -40,6 +40,11 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
+def plain_settings(recipe: Recipe, without: Collection[str] = ()) -> dict[str, Any]:
+    names = (field.name for field in fields(recipe) if field.name not in without)
+    return {name: plain(getattr(recipe, name)) for name in names}
+
+
 def setting_of(value: Any) -> Any:
     if isinstance(value, dict):
         return dict(map(setting_of, value["items"]))
@@ -48,7 +53,7 @@ def setting_of(value: Any) -> Any:
 
 def pack_fit(recipe: Recipe, fit: Fit) -> Contents:
     model, arrays = schema.pack(fit.model)
-    parameters = {field.name: plain(getattr(recipe, field.name)) for field in fields(recipe)}
+    parameters = plain_settings(recipe)
     parameters["device"] = "cpu"  # A file must predict on any machine.
     history = asdict(fit.history)
     for curve in ("losses", "validation_losses"):

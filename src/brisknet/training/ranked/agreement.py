@@ -1,7 +1,7 @@
 """Checks that all ranks were asked for the same fit, and gives them one seed."""
 
 import zlib
-from dataclasses import fields, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,15 +11,14 @@ from brisknet.model.table import listed
 from brisknet.ranks.peers import Peers
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
-from brisknet.training.stored import plain
+from brisknet.training.stored import plain_settings
 
 _OWN = ("n_jobs", "verbose", "random_state")
 
 
 def shared_settings(recipe: Recipe, previous: Fit | None) -> dict[str, Any]:
     """All but the seed that shapes the model."""
-    names = [field.name for field in fields(recipe) if field.name not in _OWN]
-    settings = {name: plain(getattr(recipe, name)) for name in names}
+    settings = plain_settings(recipe, _OWN)
     settings["missing_values"] = recipe.missing  # A set has another order in each process.
     settings["warm_start"] = previous and zlib.crc32(previous.model.networks[0].weights.tobytes())
     return settings
