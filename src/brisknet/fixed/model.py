@@ -13,7 +13,7 @@ from brisknet.core.integers import IntegerNetwork
 from brisknet.model import readout
 from brisknet.model.decoding import SQUASHED_RANGES
 from brisknet.model.model import Model
-from brisknet.training.data import gather_examples
+from brisknet.training.data import examples_for
 from brisknet.training.scores import r_squared
 
 if TYPE_CHECKING:
@@ -65,11 +65,10 @@ class FixedModel(Model):
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy or mean R², as the float model's."""
-        regression, encoding = self.decoding.task == "regression", self.encoding
-        rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
+        rows = examples_for(self, X, y)
         found = self.predict(rows.table).reshape(len(rows), -1).T
-        pairs = [*zip(rows.in_order_of(self.decoding.names).targets, found, strict=True)]
-        if regression:
+        pairs = [*zip(rows.targets, found, strict=True)]
+        if self.decoding.task == "regression":
             return float(np.mean([r_squared(*pair) for pair in pairs]))
         return float(np.all([np.equal(*pair, dtype=object) for pair in pairs], axis=0).mean())
 

@@ -14,9 +14,7 @@ from brisknet.model.atomic import FilePath
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from brisknet.model.model import Model
     from brisknet.report.evidence import Evidence
-    from brisknet.training.data import Examples
 
 __all__ = [
     "confusion_matrix",
@@ -42,23 +40,15 @@ def _parts(model: Any) -> Any:
     return model._parts()
 
 
-def _examples(model: Model, X: Any, y: Any) -> Examples:
-    from brisknet.training.data import gather_examples
-
-    encoding, decoding = model.encoding, model.decoding
-    regression = decoding.task == "regression"
-    rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
-    return rows.in_order_of(decoding.names)
-
-
 def _evidence(model: Any, X: Any, y: Any, train: tuple[Any, Any] | None = None) -> Evidence:
     from brisknet.report.evidence import baseline_outputs, gather
+    from brisknet.training.data import examples_for
 
     recipe, fit, *_ = _parts(model)
-    test, baselines = _examples(fit.model, X, y), {}
+    test, baselines = examples_for(fit.model, X, y), {}
     if train:
         regression = fit.model.decoding.task == "regression"
-        baselines = baseline_outputs(recipe, _examples(fit.model, *train), test, regression)
+        baselines = baseline_outputs(recipe, examples_for(fit.model, *train), test, regression)
     return gather(fit.model, test, baselines, recipe.n_jobs)
 
 
@@ -90,9 +80,10 @@ def residuals(model: Any, X: Any, y: Any) -> Figure:
 def permutation_importances(model: Any, X: Any, y: Any) -> dict[str | int, float]:
     """For each input, how much the loss rises when it is shuffled among the rows."""
     from brisknet.report import evidence
+    from brisknet.training.data import examples_for
 
     trained = _parts(model)[1].model
-    return evidence.importances(trained, _examples(trained, X, y))
+    return evidence.importances(trained, examples_for(trained, X, y))
 
 
 def importances(model: Any, X: Any, y: Any) -> Figure:

@@ -13,6 +13,7 @@ from brisknet.core.predictor import Predictor
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.intake import as_table, as_targets, pieces
+from brisknet.model.model import Model
 from brisknet.model.table import Table, is_sparse, listed, positions
 from brisknet.model.targets import checked_targets
 from brisknet.ranks.peers import ALONE, Peers
@@ -90,6 +91,14 @@ def gather_examples(
     if examples.weights is None or examples.weights.all():
         return examples
     return replace(examples[np.flatnonzero(examples.weights)], kept=examples.weights > 0)
+
+
+def examples_for(model: Model, X: Any, y: Any) -> Examples:
+    """Rows to judge a model on, with its columns and targets in its order."""
+    encoding, decoding = model.encoding, model.decoding
+    regression = decoding.task == "regression"
+    rows = gather_examples(X, y, regression, encoding.missing, names=encoding.names)
+    return rows.in_order_of(decoding.names)
 
 
 def class_weights(
