@@ -11,7 +11,7 @@ from brisknet.core.backend import Dataset
 from brisknet.model.encoding import Encoding
 from brisknet.model.landmarks import Landmarks
 from brisknet.training.data import scaled
-from brisknet.training.holdout import row_hashes
+from brisknet.training.hashes import row_hashes
 
 _MOST_ROWS, _MOST_CELLS = 5000, 2_000_000
 

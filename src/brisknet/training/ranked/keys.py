@@ -11,7 +11,8 @@ from brisknet.model.table import Words
 from brisknet.model.tallies import name_keys
 from brisknet.ranks.peers import Peers
 from brisknet.training.data import Examples
-from brisknet.training.holdout import group_labels, mixed, value_hashes
+from brisknet.training.hashes import mixed, value_hashes
+from brisknet.training.holdout import group_labels
 
 _FEW = 2000
 
