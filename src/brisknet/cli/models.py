@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from brisknet.model import container
 from brisknet.model.model import Model
 from brisknet.selection import record
+from brisknet.selection.record import SearchRecord
 from brisknet.training.stored import FIXED_KIND
-
-if TYPE_CHECKING:
-    from brisknet.selection.record import SearchRecord
 
 
 def read_model(path: Path) -> tuple[Model, SearchRecord | None]:

@@ -3,22 +3,12 @@
 import numpy as np
 
 from brisknet.core.integers import MOST_BEND, Inputs
-from brisknet.core.network import Network
 from brisknet.kernels.codes import GAP, GAP_READING, MOST_READING, RAMP
 from brisknet.model.encoding import Encoding
 from brisknet.model.units import is_bin
 from brisknet.training.data import scaled
 
 _READING_BITS = 21  # For a slot's largest known value.
-
-
-def united_units(networks: tuple[Network, ...]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Every unit once, with bins last; and each network's units' places among those."""
-    tables = [network.input_units for network in networks]
-    units = np.array([*dict.fromkeys(map(tuple, np.concatenate(tables).tolist()))])
-    units = units[np.argsort(is_bin(units), kind="stable")]
-    places = {unit: place for place, unit in enumerate(map(tuple, units.tolist()))}
-    return units, [np.array([places[*unit] for unit in table.tolist()]) for table in tables]
 
 
 def input_formats(

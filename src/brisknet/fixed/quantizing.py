@@ -13,12 +13,13 @@ from brisknet.core.integers import BITS, IntegerLayer, IntegerNetwork
 from brisknet.core.network import Network
 from brisknet.core.predictor import Predictor
 from brisknet.fixed.calibration import Calibration, calibration
-from brisknet.fixed.inputs import input_formats, united_units
+from brisknet.fixed.inputs import input_formats
 from brisknet.fixed.loss import measured_loss
 from brisknet.fixed.model import FixedModel
 from brisknet.kernels.integer_pass import tanh_table
 from brisknet.model.decoding import Decoding
 from brisknet.model.model import Model
+from brisknet.model.units import united_units
 
 _TOGETHER = 600  # Inputs that make up for each other's rounding.
 _HEAVY_LOSS = 0.05

@@ -77,3 +77,12 @@ def without_idle_units(network: Network) -> Network:
         network = copy(network)
         network.units = None
     return network
+
+
+def united_units(networks: tuple[Network, ...]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Every unit once, with bins last; and each network's units' places among those."""
+    tables = [network.input_units for network in networks]
+    units = np.array([*dict.fromkeys(map(tuple, np.concatenate(tables).tolist()))])
+    units = units[np.argsort(is_bin(units), kind="stable")]
+    places = {unit: place for place, unit in enumerate(map(tuple, units.tolist()))}
+    return units, [np.array([places[*unit] for unit in table.tolist()]) for table in tables]

@@ -13,6 +13,7 @@ from brisknet.selection.jobs import Job, Result, run_jobs
 from brisknet.selection.problem import Problem
 from brisknet.selection.settings import SearchSettings
 from brisknet.selection.timing import TimeModel, finishing_time, is_uneven, placement
+from brisknet.text import duration
 from brisknet.training.progress import ProgressBar
 
 _WORTH_SENDING = 20  # A batch should last this many times what it costs to hand out.
@@ -55,13 +56,6 @@ def round_time(
     if placed and is_uneven(speeds):
         return placement(times, speeds, dispatch)[1]
     return finishing_time(times, speeds, dispatch)
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.3g} {unit}"
-    return f"{seconds:.3g} s"
 
 
 class Farm:

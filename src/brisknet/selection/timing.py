@@ -14,7 +14,7 @@ import numpy as np
 from brisknet.selection.jobs import CURVES_ONLY, REFIT, Job, Result
 from brisknet.selection.problem import Problem
 from brisknet.solvers.adam import Adam
-from brisknet.training.defaults import SECOND_ORDER
+from brisknet.training.recipe import SECOND_ORDER
 
 # A typical core, until there are measurements.
 _RATE, _EPOCH_OVERHEAD, _SET_UP = 1.5e11, 3e-5, 3e-4

@@ -7,9 +7,9 @@ import numpy as np
 from brisknet.exporting.c import checking, floats, integers, rows
 from brisknet.exporting.c.text import Constants
 from brisknet.exporting.results import Exported, identifier, write_all
-from brisknet.fixed.inputs import united_units
 from brisknet.fixed.model import FixedModel
 from brisknet.model.model import Model
+from brisknet.model.units import united_units
 from brisknet.version import __version__
 
 _HEADER = """/* Written by brisknet {version}. C99, with no heap and no shared state. */

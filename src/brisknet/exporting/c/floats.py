@@ -5,10 +5,10 @@ import numpy as np
 from brisknet.core.network import by_column, gaussian_rates
 from brisknet.exporting.c import rows
 from brisknet.exporting.c.text import Constants, number, type_of
-from brisknet.fixed.inputs import united_units
 from brisknet.kernels.codes import LEVEL, RAMP
 from brisknet.model.decoding import SQUASHED_RANGES, Decoding
 from brisknet.model.model import Model
+from brisknet.model.units import united_units
 
 _DECLARATIONS = """
 typedef %(real)s @_real;
