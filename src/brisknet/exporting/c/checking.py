@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from brisknet.exporting.c import floats, integers
+from brisknet.exporting.c.text import named
 from brisknet.exporting.comparing import compare
 from brisknet.exporting.results import ExportError
 from brisknet.fixed.model import FixedModel
@@ -73,7 +74,7 @@ def _run(
     (source, header), driver = (path.name for path in files), "+driver.c"
     with tempfile.TemporaryDirectory() as folder:
         text = _DRIVER % {"header": header, "more": more}
-        Path(folder, driver).write_text(text.replace("@@", name.upper()).replace("@", name))
+        Path(folder, driver).write_text(named(text, name))
         for path, content in files.items():
             Path(folder, path.name).write_bytes(content)
         libraries = [] if isinstance(model, FixedModel) else ["-lm"]

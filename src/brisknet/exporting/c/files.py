@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from brisknet.exporting.c import checking, floats, integers, rows
-from brisknet.exporting.c.text import Constants
+from brisknet.exporting.c.text import Constants, named
 from brisknet.exporting.results import Exported, identifier, write_all
 from brisknet.fixed.model import FixedModel
 from brisknet.model.model import Model
@@ -56,10 +56,7 @@ def write(model: Model, path: Path, check: bool) -> Exported:
     header = _HEADER.format(*sizes, version=__version__, functions=functions, **parts)
     header_path = path.with_suffix(".h")
     texts = {path: f'#include "{header_path.name}"\n\n{body}', header_path: header}
-    files = {
-        each: text.replace("@@", name.upper()).replace("@", name).encode()
-        for each, text in texts.items()
-    }
+    files = {each: named(text, name).encode() for each, text in texts.items()}
     checked = checking.check(model, name, files) if check else None
     size = f"Flash: {constants.n_bytes:,} bytes of constants, and the code. RAM: about {stack:,} "
     size += f"bytes of arrays on the stack. {multiplies:,} multiplies a row."

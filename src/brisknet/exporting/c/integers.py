@@ -206,7 +206,7 @@ def _counts(model: FixedModel, constants: Constants) -> str:
 
 def value_type(model: FixedModel) -> np.dtype:
     last, network = model.integers.layers[-1], model.integers
-    reach = 2.0 ** (network.layers[-1].sum_bits(network.bits) - 1 - last.shifts.min())
+    reach = 2.0 ** (last.sum_bits(network.bits) - 1 - last.shifts.min())
     fits = model.decoding.task != "regression" or np.abs(network.offsets).max() + reach < 2**31
     return np.dtype(np.int32 if fits else np.int64)
 

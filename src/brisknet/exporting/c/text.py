@@ -9,6 +9,11 @@ import numpy as np
 _TYPES = {"float32": "float", "float64": "double"}
 
 
+def named(template: str, name: str) -> str:
+    """@ becomes the model's name, and @@ that in capitals."""
+    return template.replace("@@", name.upper()).replace("@", name)
+
+
 def string(text: str) -> str:
     """Safe in a comment too. Octal escapes end after three digits, as hexadecimal ones do not."""
     safe = " !#$&'()+,-.:;<=>[]^_`{|}~"
