@@ -6,13 +6,16 @@ from typing import Annotated, Any
 
 from brisknet.cli.options import (
     USUAL,
+    Bins,
     Data,
+    Drop,
     Jobs,
     Missing,
     Mpi,
+    Quiet,
+    Seed,
     Target,
-    Task,
-    columns,
+    TaskChoice,
     option,
     reads_table,
 )
@@ -31,7 +34,7 @@ def consensus(
     output: Annotated[
         Path | None, option("Save the first node's model here.", "--output", "-o")
     ] = None,
-    task: Annotated[Task | None, option("By default inferred from the target.")] = None,
+    task: TaskChoice = None,
     graph: Annotated[
         str, option("ring, path, star, complete, grid, torus, or edges such as 0-1,1-2.")
     ] = "ring",
@@ -55,18 +58,18 @@ def consensus(
     activation: Annotated[str, option("relu, tanh, logistic or identity.")] = "auto",
     alpha: Annotated[float, option("The penalty's weight.")] = 0.0,
     penalty: Annotated[str, option("l2 or l1.")] = "l2",
-    bins: Annotated[int | None, option("Bins for each number column; 0 for none.")] = None,
-    drop: Annotated[list[str] | None, columns("Leave a column out.")] = None,
+    bins: Bins = None,
+    drop: Drop = None,
     missing: Missing = None,
     plot: Annotated[Path | None, option("Draw the two curves in a PNG, SVG or PDF file.")] = None,
-    seed: Annotated[int, option("The same seed gives the same model. Default 0.", min=0)] = 0,
+    seed: Seed = 0,
     reading: ReadOptions = USUAL,
     mpi: Mpi = False,
     worker_timeout: Annotated[
         float | None, option("How long to wait for a rank. Default 30.", metavar="SECONDS")
     ] = None,
     jobs: Jobs = None,
-    quiet: Annotated[bool, option("Show no progress.", "--quiet", "-q")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Train one network on nodes that keep their rows: in this process, or a node a rank."""
     from dataclasses import replace

@@ -43,6 +43,11 @@ Target = Annotated[
     list[str] | None,
     columns("What to predict: a name, or a position from 1; by default the last column."),
 ]
+TaskChoice = Annotated[Task | None, option("By default inferred from the target.")]
+Drop = Annotated[list[str] | None, columns("Leave a column out.")]
+Bins = Annotated[int | None, option("Bins for each number column; 0 for none.")]
+Seed = Annotated[int, option("The same seed gives the same model. Default 0.", min=0)]
+Quiet = Annotated[bool, option("Show no progress.", "--quiet", "-q")]
 Device = Annotated[str, option("cpu, or cuda for an NVIDIA GPU.")]
 Mpi = Annotated[
     bool,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from brisknet.cli.options import Jobs, ModelPath, option
+from brisknet.cli.options import Jobs, ModelPath, Quiet, Seed, option
 
 app = typer.Typer(help="Label the pixels of images or pages.", rich_markup_mode=None)
 
@@ -15,7 +15,6 @@ Field = Annotated[
     Path | None, option("An image that is black outside the field of view.", metavar="FILE")
 ]
 Suffix = Annotated[str | None, option("What a mask adds to its image's name. Default _mask.")]
-Quiet = Annotated[bool, option("Show no progress.", "--quiet", "-q")]
 
 
 class Kind(StrEnum):
@@ -60,7 +59,7 @@ def train(
     min_area: Annotated[int | None, option("For pages: the smallest box, in pixels.")] = None,
     hidden: Annotated[str | None, option("Layer sizes, such as 20,20.", metavar="SIZES")] = None,
     windows: Annotated[int | None, option("How many to train on.")] = None,
-    seed: Annotated[int, option("The same seed gives the same model. Default 0.", min=0)] = 0,
+    seed: Seed = 0,
     jobs: Jobs = None,
     quiet: Quiet = False,
 ) -> None:

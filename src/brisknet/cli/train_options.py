@@ -8,13 +8,17 @@ import typer
 
 from brisknet.cli.options import (
     USUAL,
+    Bins,
     Data,
     Device,
+    Drop,
     Jobs,
     Missing,
     Mpi,
+    Quiet,
+    Seed,
     Target,
-    Task,
+    TaskChoice,
     Threshold,
     columns,
     option,
@@ -32,9 +36,9 @@ def train(
         Path | None,
         option("The model file; by default DATA's name with .brisk.", "--output", "-o"),
     ] = None,
-    task: Annotated[Task | None, option("By default inferred from the target.")] = None,
-    seed: Annotated[int, option("The same seed gives the same model. Default 0.", min=0)] = 0,
-    drop: Annotated[list[str] | None, columns("Leave a column out.")] = None,
+    task: TaskChoice = None,
+    seed: Seed = 0,
+    drop: Drop = None,
     keep: Annotated[
         list[str] | None, columns("Use a column that looks like an identifier.")
     ] = None,
@@ -146,13 +150,13 @@ def train(
     early_stopping: Annotated[
         bool, option("Stop by the loss on held-out rows. Off means --quick.")
     ] = True,
-    bins: Annotated[int | None, option("Bins for each number column; 0 for none.")] = None,
+    bins: Bins = None,
     balanced: Annotated[bool, option("Weigh each class equally.", "--balanced")] = False,
     threshold: Threshold = None,
     dtype: Annotated[str | None, option("float32 or float64.")] = None,
     device: Device = "cpu",
     jobs: Jobs = None,
-    quiet: Annotated[bool, option("Show no progress.", "--quiet", "-q")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Find the best network for a table, score it, and save it."""
     from brisknet.cli import searching
