@@ -94,5 +94,5 @@ def fit_encoding(
         elif column.cycles:
             ranges[slot + 1 : slot + column.n_slots] = 0, 1  # The time itself shows what is new.
         slot += column.n_slots
-    encoding = Encoding(tuple(columns), missing, scaling, ranges, summary.gaps)
-    return replace(encoding, file_units=(*table.units.items(),)), summary
+    parts = tuple(columns), missing, scaling, ranges, summary.gaps
+    return Encoding(*parts, file_units=(*table.units.items(),)), summary

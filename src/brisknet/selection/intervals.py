@@ -1,9 +1,10 @@
 """Error bars from out-of-fold residuals, by conformal prediction."""
 
 import warnings
-from numbers import Real
 
 import numpy as np
+
+from brisknet.checks import is_between
 
 _MOST_KEPT = 1000
 
@@ -23,7 +24,7 @@ def residual_table(residuals: np.ndarray, weights: np.ndarray | None) -> np.ndar
 
 def half_widths(table: np.ndarray, coverage: float) -> np.ndarray:
     """For each target."""
-    if not (isinstance(coverage, Real) and 0 < coverage < 1):
+    if not is_between(coverage, 0, 1):
         raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
     if not len(table):
         raise ValueError("Only a regression has intervals. For classes, use the probabilities.")

@@ -10,7 +10,7 @@ from brisknet.core.objective import Objective
 from brisknet.kernels import vectors
 from brisknet.solvers.base import Solver, evaluated
 
-_DECREASE, _CURVATURE = 1e-4, 0.9
+_DECREASE, _CURVATURE, _MOST_TRIALS = 1e-4, 0.9, 25
 
 
 class LbfgsState(NamedTuple):
@@ -23,8 +23,6 @@ class LbfgsState(NamedTuple):
 
 @dataclass(frozen=True)
 class Lbfgs(Solver):
-    max_trials: int = 25
-
     def start(self, objective: Objective, weights: np.ndarray, seed: int = 0) -> LbfgsState:
         return LbfgsState(*evaluated(objective, weights))
 
@@ -48,7 +46,7 @@ class Lbfgs(Solver):
             return None
         step = 1.0 if state.pairs else min(1.0, (-slope) ** -0.5)
         shortened, best = False, None
-        for _ in range(self.max_trials):
+        for _ in range(_MOST_TRIALS):
             weights = state.weights + (direction if step == 1 else step * direction)
             loss, gradient = objective(weights)
             slope_there = vectors.dot(gradient, direction)

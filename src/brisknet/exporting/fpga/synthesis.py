@@ -24,10 +24,6 @@ _CELLS = {
 _RAM_BITS = 18_432
 
 
-class DoesNotFit(ValueError):
-    pass
-
-
 @dataclass(frozen=True)
 class Routed:
     cells: dict[str, tuple[int, int]]  # Used, and on the part.
@@ -48,7 +44,7 @@ def _check_fit(needs: dict[str, int], part: str, when: str) -> None:
             remedy = (
                 f"--multipliers {multipliers} or a larger part" if cell == "multipliers" else remedy
             )
-            raise DoesNotFit(
+            raise ValueError(
                 f"The design does not fit an ECP5-{part}: {when} it needs {count:,} {cell} of "
                 f"{has[cell]:,}. Use {remedy}."
             )

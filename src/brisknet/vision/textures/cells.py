@@ -106,7 +106,7 @@ class Patch:
 
     def features(self) -> np.ndarray:
         """(rows, columns, features), in float32."""
-        layout, shape = self._layout, [run.stop - run.start for run in self._tile]
+        layout, shape = self._layout, tiling.size(self._tile)
         out, grey = np.empty((*shape, layout.n_features), np.float32), pixels.grey(self._pixels)
         shares, counts, before = self._shares(grey), None, 1
         if self._known is not None:
@@ -118,10 +118,9 @@ class Patch:
                 levels = self._span.levels(grey, layout.levels, self._known)
             else:
                 means = shares / (scale**2 if counts is None else np.maximum(counts, 1))
-                known = None if counts is None else counts > 0
                 levels = np.minimum(means * layout.levels, layout.levels - 1).astype(np.int16)
-                if known is not None:
-                    levels[~known] = layout.levels
+                if counts is not None:
+                    levels[counts == 0] = layout.levels
             self._write_texture(levels, scale, out[..., 16 * number : 16 * number + 16])
             before = scale
         if layout.channels:
