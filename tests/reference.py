@@ -102,3 +102,16 @@ def gauss_newton(network, X, loss, row_weights):
         HJ = J if loss == "squared_error" else J * (expit(out) * expit(-out))[..., None]
     shares = (row_weights / row_weights.sum())[:, None, None]
     return np.tensordot(J * shares, HJ, [(0, 1), (0, 1)])
+
+
+def shuffled(rows, seed):
+    """The inside-out Fisher-Yates shuffle on the top bits of SplitMix64."""
+    order = []
+    for i in range(len(rows)):
+        bits = seed = (seed + 0x9E3779B97F4A7C15) % 2**64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+        j = (bits >> 32) * (i + 1) >> 32
+        order.append(i)
+        order[i], order[j] = order[j], i
+    return np.asarray(rows)[order]

@@ -12,13 +12,13 @@ import reference
 import test_distances
 import test_rbf_layer
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import shuffled
 from scipy.spatial.distance import cdist
 from test_kernels import UNITS, both_types, close, problem
 
 import brisknet as bn
 from brisknet.core.backend import Dataset, ThreadBackend
 from brisknet.kernels.codes import ACTIVATIONS, LOSSES
-from brisknet.kernels.ordering import shuffled
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")

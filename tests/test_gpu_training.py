@@ -12,12 +12,12 @@ import pytest
 import reference
 from conftest import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import shuffled
 from sklearn.base import clone
 from test_pitfalls import surface
 
 import brisknet as bn
 from brisknet.core.backend import Dataset
-from brisknet.kernels.ordering import shuffled
 from brisknet.kernels.records import AdamSettings
 
 torch = pytest.importorskip("torch")

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import brisknet as bn
 from brisknet.model import intake
+from brisknet.model.intake import as_table
 from brisknet.model.summary import STEPS, summarise
 from brisknet.model.table import Table
 
@@ -325,3 +326,29 @@ def test_a_later_fit_names_every_column_that_is_new_in_a_row():
     model = bn.MLPRegressor(2, max_iter=2).fit(X, range(20))
     with pytest.warns(UserWarning, match="Column 'a', 'b' has categories"):
         model.partial_fit(pd.DataFrame({"a": ["new"], "n": [99], "b": ["new"]}), [1])
+
+
+@pytest.mark.parametrize(
+    ("code", "cells"),
+    [
+        ("00:00", ["0:00", "00:00:00", "8:30", "9:15"]),
+        (
+            "00:00",
+            [dt.time(0), dt.time(0), dt.time(8), dt.time(9, 0, 0, 5)],
+        ),
+        ("false", ["FALSE", "false", "true", "True"]),
+        (False, [False, False, True, True]),
+    ],
+)
+def test_a_missing_time_or_truth_leaves_zeros_elsewhere(code, cells):
+    X = pd.DataFrame({"coded": cells * 5, "count": [0, 0, 1, 2] * 5})
+    model = bn.MLPRegressor(2, missing_values=code, max_iter=1).fit(X, np.arange(20))
+    slots = model.model_.encoding.slots(as_table(X))
+    assert_array_equal(np.isnan(slots[:, 0]), [True, True, False, False] * 5)
+    assert_array_equal(slots[:, 1], X["count"])
+
+
+def test_codes_in_any_collection_are_saved(tmp_path):
+    model = bn.MLPRegressor(2, missing_values=pd.Index([-999]), max_iter=1)
+    bn.save(model.fit(np.eye(9), np.arange(9)), tmp_path / "m")
+    assert bn.load(tmp_path / "m").missing_values == (-999,)

@@ -4,25 +4,13 @@ import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import shuffled
 from scipy.optimize import minimize
 
 import brisknet as bn
 from brisknet.core import threads
 from brisknet.solvers.adam import Adam
 from brisknet.solvers.lbfgs import Lbfgs
-
-
-def shuffled(n_rows, seed):
-    """The inside-out Fisher-Yates shuffle on the top bits of SplitMix64."""
-    order = []
-    for i in range(n_rows):
-        bits = seed = (seed + 0x9E3779B97F4A7C15) % 2**64
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
-        j = (bits >> 32) * (i + 1) >> 32
-        order.append(i)
-        order[i], order[j] = order[j], i
-    return np.array(order)
 
 
 def descend(solver, objective, epochs):
@@ -47,7 +35,7 @@ def test_adam_epochs_match_numpy(sizes, batch):
     state = solver.start(objective, network.weights, 7)
     w, m, v, average, t, mask = network.weights, 0, 0, 0, 0, network.penalised()
     for _ in range(3):
-        for rows in np.split(shuffled(n_rows, state.seed), [batch, 2 * batch]):
+        for rows in np.split(shuffled(np.arange(n_rows), state.seed), [batch, 2 * batch]):
             _, mean = reference.loss_and_gradient(
                 network, X[rows], Y[rows], "squared_error", weights[rows], weights=w
             )

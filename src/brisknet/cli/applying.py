@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brisknet import gpu
-from brisknet.cli.console import counted, notice
+from brisknet.cli.console import notice
 from brisknet.cli.paths import open_table, read_whole
 from brisknet.core.threads import check_n_jobs
 from brisknet.files.options import ReadOptions
 from brisknet.files.reading import Piece, TableFile
 from brisknet.model.model import Model
-from brisknet.model.table import Table, fold, listed, positions
+from brisknet.model.table import Table, fold, positions
+from brisknet.text import counted, listed
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brisknet.cli.console import counted, say, show_table
+from brisknet.cli.console import say, show_table
 from brisknet.cli.source import Source
 from brisknet.consensus.graphs import links_of, named_graph
 from brisknet.consensus.run import Outcome, Study, run
@@ -15,6 +15,7 @@ from brisknet.consensus.settings import ConsensusSettings
 from brisknet.model.atomic import replacing
 from brisknet.report import consensus_curves
 from brisknet.selection import record
+from brisknet.text import counted
 from brisknet.training.data import Examples
 from brisknet.training.recipe import Recipe
 

@@ -42,7 +42,3 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: bo
         cells = enumerate(zip(line, pads, strict=True))
         say("  " + "  ".join(p + c if numbers and i else c + p for i, (c, p) in cells).rstrip())
     say()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from brisknet.cli.console import counted, say, say_lines, show_table
+from brisknet.cli.console import say, say_lines, show_table
 from brisknet.model import container
 from brisknet.model.columns import Column
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
-from brisknet.model.table import listed
 from brisknet.report.scoring import ScoreTable
 from brisknet.report.summaries import candidate_table, network_lines
 from brisknet.selection import record
+from brisknet.text import counted, listed
 from brisknet.training.stored import FIXED_KIND, IMAGE_KINDS
 
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from brisknet.cli import targets
 from brisknet.cli.applying import Application, OutOfRange
-from brisknet.cli.console import counted, say
+from brisknet.cli.console import say
 from brisknet.cli.describe import show_scores
 from brisknet.cli.models import read_model
 from brisknet.cli.roles import find_column
 from brisknet.model.cells import name_of
 from brisknet.model.table import Table, fold
 from brisknet.report import scoring
+from brisknet.text import counted
 
 
 def evaluate(model_path: Path, use: Application, wanted: list[str] | None) -> None:

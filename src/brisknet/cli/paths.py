@@ -7,7 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brisknet.cli.console import counted, notice
+from brisknet.cli.console import notice
+from brisknet.text import counted
 
 if TYPE_CHECKING:
     from brisknet.files.options import ReadOptions

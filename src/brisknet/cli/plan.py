@@ -1,8 +1,8 @@
 """`brisknet plan`: the predicted times of a search."""
 
-from brisknet.cli.console import counted, say, show_table
+from brisknet.cli.console import say, show_table
 from brisknet.selection.forecast import Forecast
-from brisknet.text import duration
+from brisknet.text import counted, duration
 
 
 def show_plan(forecast: Forecast, counts: list[int], speeds: list[float]) -> None:

@@ -11,9 +11,10 @@ from brisknet.cli.console import notice
 from brisknet.files.reading import TableFile
 from brisknet.model import dates
 from brisknet.model.cells import name_of, number_of
-from brisknet.model.table import Cells, Table, Words, listed, positions
+from brisknet.model.table import Cells, Table, Words, positions
 from brisknet.model.tallies import n_distinct
 from brisknet.ranks.peers import Peers
+from brisknet.text import listed
 
 # Such as "id", "Sample ID", "SampleID" and "case_no". These may repeat.
 _ID_NAME = re.compile(

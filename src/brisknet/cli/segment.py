@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from brisknet.cli.console import counted, notice, say, say_lines
+from brisknet.cli.console import notice, say, say_lines
 from brisknet.cli.paths import check_output
 from brisknet.cli.training_images import TrainingImages, cause_of
 from brisknet.files import images as image_files
@@ -16,6 +16,7 @@ from brisknet.files.image_sets import RESULTS, Naming
 from brisknet.model import container
 from brisknet.model.atomic import replacing
 from brisknet.report.overlays import overlay
+from brisknet.text import counted
 from brisknet.training.progress import ProgressBar
 from brisknet.vision import PageSegmenter, pixels, stored
 

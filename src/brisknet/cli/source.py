@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from brisknet.cli import describe, targets
-from brisknet.cli.console import counted, notice, say
+from brisknet.cli.console import notice, say
 from brisknet.cli.examples import read_examples
 from brisknet.cli.paths import check_output, open_table, read_whole
 from brisknet.cli.roles import Roles
@@ -16,9 +16,10 @@ from brisknet.files.reading import TableFile
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.scaling import fit_encoding
-from brisknet.model.table import listed, positions
+from brisknet.model.table import positions
 from brisknet.model.targets import fit_decoding
 from brisknet.ranks.peers import ALONE, Peers
+from brisknet.text import counted, listed
 from brisknet.training.data import Examples
 from brisknet.training.ranked import dealing
 from brisknet.training.recipe import Recipe

@@ -5,15 +5,16 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from brisknet.cli.console import counted, notice
+from brisknet.cli.console import notice
 from brisknet.files.reading import TableFile
 from brisknet.model.cells import is_gap_word, name_of
 from brisknet.model.columns import Column, as_words
 from brisknet.model.decoding import MAX_CLASSES
 from brisknet.model.inference import has_words, level_names
-from brisknet.model.table import Cells, Words, listed
+from brisknet.model.table import Cells, Words
 from brisknet.model.tallies import n_distinct
 from brisknet.ranks.peers import ALONE, Peers
+from brisknet.text import counted, listed
 
 _MOST_NUMBERED_CLASSES = 10
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from brisknet import gpu
 from brisknet.cli import describe
-from brisknet.cli.console import counted, notice, say, show_table
+from brisknet.cli.console import notice, say, show_table
 from brisknet.cli.paths import check_output
 from brisknet.cli.source import RANK, Reading, Source
 from brisknet.model.atomic import FilePath
@@ -19,6 +19,7 @@ from brisknet.report.summaries import candidate_table, network_lines
 from brisknet.selection import record
 from brisknet.selection.search import Outcome, search
 from brisknet.selection.settings import SearchSettings
+from brisknet.text import counted
 from brisknet.training.data import Examples
 from brisknet.training.fit import fit
 from brisknet.training.holdout import held_out

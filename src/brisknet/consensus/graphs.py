@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from brisknet.checks import is_count
-from brisknet.model.table import listed
+from brisknet.text import listed
 
 FAMILIES = ("ring", "path", "star", "complete", "grid", "torus")
 MAX_NODES = 2000

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brisknet.consensus.graphs import is_bipartite, links_of
-from brisknet.model.table import listed
+from brisknet.text import listed
 
 RULES = ("metropolis", "simple", "degree_inverse", "degree_proportional")
 

@@ -16,8 +16,6 @@ from brisknet.kernels.records import Call, Job, Plan, Rows, Split
 if TYPE_CHECKING:
     from brisknet.core.network import Layer, Network
 
-_CODES = codes.ACTIVATIONS | codes.RADIAL
-
 
 @cache
 def load_kernel(dtype: np.dtype) -> Crew:
@@ -34,7 +32,7 @@ def plan_for(
 
 
 def _shape(layers: Sequence[Layer]) -> list[tuple[int, int]]:
-    return [(layer.size, _CODES[layer.activation]) for layer in layers]
+    return [(layer.size, codes.EVERY_ACTIVATION[layer.activation]) for layer in layers]
 
 
 @lru_cache(maxsize=64)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from brisknet.core.initial import INITS
 from brisknet.kernels.codes import (
-    ACTIVATIONS,
+    EVERY_ACTIVATION,
     GAP,
     LEVEL,
     MOST_LOG_WIDTH,
@@ -85,7 +85,7 @@ class Network:
         hidden = [activation] * (len(sizes) - 2) if isinstance(activation, str) else activation
         activations = [*hidden, output_activation]
         for name in activations:
-            if name not in (known := ACTIVATIONS | RADIAL):
+            if name not in (known := EVERY_ACTIVATION):
                 raise ValueError(f"Unknown activation {name!r}. Use one of {', '.join(known)}.")
         self.n_columns = int(sizes[0])
         self.layers = tuple(

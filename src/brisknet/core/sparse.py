@@ -145,7 +145,7 @@ def float_start(networks: Sequence[Network], scaling: np.ndarray) -> SparseStart
         zeros = np.zeros((1, one.n_columns))
         at_zero = Predictor([one], _FLOAT64, scaling).features(zeros, 1, 0)[0]
         parts = [_first_sums(networks[number], at_zero) for number in numbers]
-        code = (codes.ACTIVATIONS | codes.RADIAL)[activation]
+        code = codes.EVERY_ACTIVATION[activation]
         layers.append(_packed(scaling, one.input_units, at_zero, parts, code))
         if code >= codes.DISTANCE and not np.abs(layers[-1].for_zeros).max() < _MOST_CANCELLED:
             return None

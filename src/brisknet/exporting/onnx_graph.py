@@ -15,8 +15,9 @@ from brisknet.model.decoding import SQUASHED_RANGES, Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.landmarks import CONTRAST
 from brisknet.model.model import Model
-from brisknet.model.table import Words, listed
+from brisknet.model.table import Words
 from brisknet.model.units import is_bin, without_idle_units
+from brisknet.text import listed
 from brisknet.version import __version__
 
 with needs_extra("onnx", "onnx", user="ONNX export"):

@@ -18,7 +18,8 @@ from brisknet.files.heading import RawTable
 from brisknet.files.options import ReadOptions
 from brisknet.model import arrow
 from brisknet.model.arrow import Arrow
-from brisknet.model.table import Cells, Table, check_unit, listed
+from brisknet.model.table import Cells, Table, check_unit
+from brisknet.text import listed
 
 Piece = list[Arrow]
 _BARE, _CELLS_AT_ONCE = re.compile(r"-?[\d.,]*(e[-+]?\d+)?"), 50_000

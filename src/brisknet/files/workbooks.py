@@ -14,7 +14,8 @@ from brisknet.files.heading import FEWEST_HEAD_ROWS, HEAD_ROWS, RawTable, check_
 from brisknet.files.options import ReadOptions
 from brisknet.model.arrow import Arrow, from_numbers, from_texts
 from brisknet.model.cells import name_of
-from brisknet.model.table import fold, listed
+from brisknet.model.table import fold
+from brisknet.text import listed
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 _THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")  # They must not pass for thousands.

@@ -7,6 +7,7 @@ import numpy as np
 from brisknet.fixed.model import FixedModel
 from brisknet.kernels.codes import RAMP
 from brisknet.model.dates import CYCLES
+from brisknet.text import counted
 
 _MOST_LISTED = 30
 
@@ -31,7 +32,7 @@ def _input_lines(model: FixedModel) -> Iterator[str]:
     for number, column in enumerate(columns[:_MOST_LISTED]):
         count, ramps = np.count_nonzero(slot == number), (slot == number) & (kind == RAMP)
         what = f", {meanings[number]}" * (column.kind == "date")
-        text = f"  {column.name!r}{what}: {count} code{'s' * int(count != 1)}"
+        text = f"  {column.name!r}{what}: {counted(int(count), 'code')}"
         if ramps.any():
             offset, gain, bend = inputs.readings[number]
             ends = np.array([left[ramps].min(), right[ramps].max()], float)

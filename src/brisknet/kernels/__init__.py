@@ -1,1 +1,1 @@
-"""All Numba and LLVM code. Kernels trust their arguments: `core` checks them."""
+"""All Numba and LLVM code. Kernels trust their arguments, which their callers check."""

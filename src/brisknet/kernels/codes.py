@@ -5,6 +5,7 @@ ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOG
 # These make a layer an RBF layer.
 DISTANCE, GAUSSIAN = 4, 5
 RADIAL = {"distance": DISTANCE, "gaussian": GAUSSIAN}
+EVERY_ACTIVATION = ACTIVATIONS | RADIAL
 MOST_LOG_WIDTH = 20  # A Gaussian's width stays within exp(-20) to exp(20).
 NEAR = 0.01  # Added to distances in a harmonic mean, which one near 0 would otherwise rule.
 

@@ -2,10 +2,8 @@
 
 import numpy as np
 from numba.extending import register_jitable
-from numba.types import int32, int64
 
-from brisknet.kernels.bridge import Address, Pointer, present
-from brisknet.kernels.compiler import on_first_use
+from brisknet.kernels.bridge import Address, present
 
 
 @register_jitable
@@ -19,16 +17,3 @@ def shuffle(order: Address, index: Address, count: int, seed: int) -> None:
         j = ((bits >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
         order[i] = order[j]
         order[j] = index[i] if present(index) else i
-
-
-@on_first_use(Pointer(int32), Pointer(int32), int64, int64)
-def _shuffle(order: Address, index: Address, count: int, seed: int) -> None:
-    shuffle(order, index, count, seed)
-
-
-def shuffled(rows: np.ndarray, seed: int) -> np.ndarray:
-    """As a compiled Adam epoch with this seed takes them."""
-    rows = np.require(rows, np.int32, ["C", "A"])
-    order = np.empty(rows.size, np.int32)
-    _shuffle()(order, rows, rows.size, seed)
-    return order

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Set
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -57,30 +58,45 @@ def number_of(value: Any, missing: Collection[str] = ()) -> float | None:
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
     if isinstance(value, datetime.time):
-        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+        value = value.replace(tzinfo=None)
     name = name_of(value)
     if name in missing or is_gap_word(name):
         return math.nan
+    if (number := _literal(name)) is not None:
+        return number
+    if clock := _CLOCK.fullmatch(name) or _DOTTED_CLOCK.fullmatch(name):
+        hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+        number = 3600.0 * hours + 60 * int(clock[2]) + float(clock[3] or 0)
+    else:
+        number = _TRUTH.get(name.casefold())
+    is_declared = missing and number is not None and number in _worded_codes(tuple(missing))
+    return math.nan if is_declared else number
+
+
+def _literal(name: str) -> float | None:
     try:
         # Python would read "1_2", which is a name, as 12.
         return None if "_" in name else float(name.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        if clock := _CLOCK.fullmatch(name) or _DOTTED_CLOCK.fullmatch(name):
-            hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
-            return 3600.0 * hours + 60 * int(clock[2]) + float(clock[3] or 0)
-        return _TRUTH.get(name.casefold())
+        return None
+
+
+@lru_cache(maxsize=16)
+def _worded_codes(missing: tuple[str, ...]) -> set[float | None]:
+    """Such as 00:00. They stand for 0:00 too, but not for the number 0 in another column."""
+    return {number_of(name) for name in missing if _literal(name) is None}
 
 
 def missing_names(given: Any) -> tuple[str, ...]:
     """The user's missing code or codes as names, a number in its given and its plain spelling."""
     values = np.ravel(np.array([*given] if isinstance(given, Set) else given, object))
-    names = {name_of(spelling) for value in values for spelling in (value, number_of(value))}
-    return tuple(sorted(names - {""}))
+    names = {*map(name_of, values)}
+    return tuple(sorted({*names, *(name_of(_literal(name)) for name in names)} - {""}))
 
 
 def numeric_codes(missing: Collection[str]) -> list[float]:
     """The declared missing codes that are numbers."""
-    codes = (number_of(re.sub(r"(?<=\d),(?=\d\d?$)", ".", name)) for name in missing)
+    codes = (_literal(re.sub(r"(?<=\d),(?=\d\d?$)", ".", name)) for name in missing)
     return sorted({code for code in codes if code is not None and code == code})
 
 

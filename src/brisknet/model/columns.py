@@ -52,7 +52,8 @@ class Column:
         if self.kind == "date":
             seconds = self._seconds(cells, missing)
             return [seconds, *(seconds / dates.CYCLES[cycle] % 1 for cycle in self.cycles)]
-        if isinstance(cells, Words):
+        if isinstance(cells, Words) or (missing and cells.dtype == bool):
+            cells = as_words(cells)
             numbers, are_words = numbers_of(cells, missing)
             if are_words.any() and self.kind != "empty":
                 raise self._misfit(cells.values[int(are_words.argmax())], "a number")

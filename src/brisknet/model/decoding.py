@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from brisknet.model.table import distinct, listed
+from brisknet.model.table import distinct
+from brisknet.text import listed
 
 TASKS = ("regression", "classification", "multilabel")
 MAX_CLASSES = 10_000

@@ -12,7 +12,8 @@ import numpy as np
 
 from brisknet.model.columns import Column
 from brisknet.model.dates import CYCLES
-from brisknet.model.table import Table, check_unit, is_sparse, listed
+from brisknet.model.table import Table, check_unit, is_sparse
+from brisknet.text import listed
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from brisknet.model.cells import name_of
+from brisknet.text import listed
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,3 @@ def positions(wanted: Sequence[str], found: Sequence[str]) -> list[int]:
     if missing := [name for name in wanted if name not in exact]:
         raise ValueError(f"Missing column{'s' * (len(missing) > 1)}: {listed(missing)}.")
     return [exact[name] for name in wanted]
-
-
-def listed(items: Sequence[Any], most: int = 5) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(f"{item!r:.100}" for item in items[:most]) + more

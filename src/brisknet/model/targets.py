@@ -12,8 +12,8 @@ from brisknet.model.columns import Column
 from brisknet.model.decoding import MAX_CLASSES, SQUASHED_RANGES, Decoding, distinct_labels
 from brisknet.model.intake import cells_of_array
 from brisknet.model.stacking import stacked_arrays
-from brisknet.model.table import listed
 from brisknet.ranks.peers import ALONE, Peers
+from brisknet.text import listed
 
 _SQUASHED_SHARE = 0.9  # Of an output's range, whose ends it cannot reach, for a regression.
 

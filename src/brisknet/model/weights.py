@@ -10,9 +10,9 @@ from brisknet.kernels.codes import ACTIVATIONS
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding, unscaled
 from brisknet.model.model import Model
-from brisknet.model.table import listed
 from brisknet.model.targets import fit_decoding
 from brisknet.model.units import without_idle_units
+from brisknet.text import listed
 
 
 def _obstacle(network: Network, encoding: Encoding) -> str | None:

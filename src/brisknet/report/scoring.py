@@ -10,8 +10,9 @@ from brisknet.model.cells import name_of
 from brisknet.model.columns import Column
 from brisknet.model.decoding import Decoding
 from brisknet.model.model import Model
-from brisknet.model.table import Table, Words, listed
+from brisknet.model.table import Table, Words
 from brisknet.ranks.peers import ALONE, Peers
+from brisknet.text import listed
 from brisknet.training import scores
 
 ScoreTable = tuple[list[str], list[list[str]]]  # A header and rows.

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from brisknet.core.backend import check_curvature_size
-from brisknet.model.table import listed
 from brisknet.selection.grids import default_grid
 from brisknet.selection.settings import SearchSettings
+from brisknet.text import listed
 from brisknet.training import auto
 from brisknet.training.data import Examples
 from brisknet.training.learner import Learner

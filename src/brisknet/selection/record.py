@@ -10,6 +10,7 @@ import numpy as np
 from brisknet.model import container
 from brisknet.model.atomic import FilePath
 from brisknet.model.container import Contents
+from brisknet.text import counted
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
 from brisknet.training.stored import pack_fit, plain, setting_of, unpack_fit
@@ -57,8 +58,8 @@ class SearchRecord:
     def summary(self) -> str:
         best, used = self.candidates[self.best], sum(c.share > 0 for c in self.candidates)
         return (
-            f"{len(self.candidates)} candidate{'s' * (len(self.candidates) > 1)} on "
-            f"{self.n_folds} fold{'s' * (self.n_folds > 1)}; "
+            f"{counted(len(self.candidates), 'candidate')} on "
+            f"{counted(self.n_folds, 'fold')}; "
             f"the best is {best.label} at epoch {best.best_epoch}"
             + (f"; blended {used}" if used > 1 else "")
             + f"; {self.score_name} {self.blend_score:.4g}, which is optimistic"

@@ -4,12 +4,12 @@ from numbers import Integral
 
 import numpy as np
 
-from brisknet.model.table import listed
 from brisknet.selection import folds as folding
 from brisknet.selection.candidates import LOSS_SETTINGS, candidates
 from brisknet.selection.metrics import named_metrics, usual_score
 from brisknet.selection.problem import Problem
 from brisknet.selection.settings import SearchSettings
+from brisknet.text import listed
 from brisknet.training.data import Examples
 from brisknet.training.holdout import copy_groups
 from brisknet.training.recipe import Recipe

@@ -14,9 +14,10 @@ from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.intake import as_table, as_targets, pieces
 from brisknet.model.model import Model
-from brisknet.model.table import Table, is_sparse, listed, positions
+from brisknet.model.table import Table, is_sparse, positions
 from brisknet.model.targets import checked_targets
 from brisknet.ranks.peers import ALONE, Peers
+from brisknet.text import listed
 from brisknet.training.holdout import group_numbers
 
 MAX_SPARSE_CELLS = 2_000_000_000

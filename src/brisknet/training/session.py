@@ -17,9 +17,9 @@ from brisknet.model.encoding import Encoding
 from brisknet.model.intake import pieces
 from brisknet.model.model import Model
 from brisknet.model.scaling import fit_encoding
-from brisknet.model.table import listed
 from brisknet.model.targets import fit_decoding
 from brisknet.solvers.base import State
+from brisknet.text import listed
 from brisknet.training import data as datasets
 from brisknet.training.data import Examples
 from brisknet.training.holdout import held_out

@@ -30,7 +30,7 @@ def plain(value: Any) -> Any:
     """A setting as JSON. A random generator, or NaN as a missing code, becomes null."""
     if isinstance(value, Mapping):  # JSON would turn its keys into text.
         return {"items": [plain(item) for item in value.items()]}
-    if isinstance(value, list | tuple | set | frozenset | range | np.ndarray):
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
         return [plain(item) for item in value]
     if isinstance(value, np.dtype) or value is np.float32 or value is np.float64:
         return float_type(value).name

@@ -9,9 +9,9 @@ import numpy as np
 from brisknet.core.backend import Dataset
 from brisknet.core.network import Network
 from brisknet.core.predictor import Predictor
-from brisknet.model.table import listed
 from brisknet.solvers.adam import Adam, AdamState
 from brisknet.solvers.base import State
+from brisknet.text import listed
 from brisknet.training.learner import Learner
 from brisknet.training.loop import Limits, Run
 from brisknet.training.progress import ProgressBar

@@ -9,9 +9,9 @@ import numpy as np
 from brisknet.model.decoding import Decoding
 from brisknet.model.encoding import Encoding
 from brisknet.model.model import Model
-from brisknet.model.table import listed
 from brisknet.model.targets import fit_decoding
 from brisknet.solvers.adam import Adam
+from brisknet.text import listed
 from brisknet.training import data as datasets
 from brisknet.training.data import Examples
 from brisknet.training.learner import Learner

@@ -7,8 +7,8 @@ from typing import Any
 
 from brisknet.core.network import float_type
 from brisknet.core.sharing import own_threads
-from brisknet.model.table import listed
 from brisknet.ranks.peers import Peers
+from brisknet.text import listed
 from brisknet.training.recipe import Recipe
 from brisknet.training.record import Fit
 from brisknet.training.stored import plain_settings
