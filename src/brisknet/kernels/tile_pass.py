@@ -15,6 +15,7 @@ _CACHED_CELLS = 2_000_000  # Larger data comes from main memory, so the next til
 # Reading a wider layer's weights down their columns would miss the cache, so the forward pass
 # copies a strip of them at a time.
 WIDE, PACKED_COLUMNS = 256, 96
+DEPTH = 256  # A longer sum goes in steps, whose weights and lines stay in the cache.
 
 
 @inline
@@ -68,6 +69,35 @@ def goes_back(job: Job) -> bool:
 
 
 @inline
+def _dense(
+    w: Address,
+    x: Address,
+    y: Address,
+    depth: int,
+    n_out: int,
+    width: int,
+    stride: int,
+    panel: Address,
+    how: int,
+) -> None:
+    across = PACKED_COLUMNS if n_out > WIDE else n_out
+    step = depth if depth <= DEPTH + 1 else DEPTH // 2 if n_out > WIDE else DEPTH // 4
+    for first in range(0, n_out, across):
+        count, part = min(across, n_out - first), y + first * stride
+        for at in range(0, depth, step):
+            length, some = min(step, depth - at), w + (at * n_out + first)
+            if n_out > WIDE:
+                tiles.pack(some, length, count, n_out, 1, panel, count)
+                some = panel
+            way = how if step == depth else ADD if at else STORE
+            product(
+                some, 1, count, x + at * stride, stride, part, stride, count, width, length, way
+            )
+        if step < depth and how == RECTIFY:
+            tiles.rectify(part, count, width, stride)
+
+
+@inline
 def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: Address) -> None:
     stride = plan.stride
     if member.n_units:
@@ -87,14 +117,8 @@ def forward(plan: Plan, job: Job, member: Member, live: int, width: int, tile: A
             product(x, 0, stride, w, n_out, row, 0, 1, n_out, n_in + 1, how)
             for unit in range(n_out):
                 tiles.fill(y + unit * stride, 1, 1, stride, row[unit])
-        elif n_out > WIDE:
-            panel = tile + plan.panel_at
-            for first in range(0, n_out, PACKED_COLUMNS):
-                count, part = min(PACKED_COLUMNS, n_out - first), y + first * stride
-                tiles.pack(w + first, n_in + 1, count, n_out, 1, panel, count)
-                product(panel, 1, count, x, stride, part, stride, count, width, n_in + 1, how)
         else:
-            product(w, 1, n_out, x, stride, y, stride, n_out, width, n_in + 1, how)
+            _dense(w, x, y, n_in + 1, n_out, width, stride, tile + plan.panel_at, how)
         tiles.squash(y, n_out, width, stride, activation)
 
 

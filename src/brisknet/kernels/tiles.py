@@ -49,6 +49,12 @@ def add_scaled(
 
 
 @routine()
+def rectify(g: Emitter, tile: Value, lines: Value, width: Value, stride: Value) -> None:
+    for at in places(g, lines, width, stride):
+        g.store(tile + at, g.at_least(g.load(tile + at), 0))
+
+
+@routine()
 def squash(
     g: Emitter, tile: Value, lines: Value, width: Value, stride: Value, activation: Value
 ) -> None:
