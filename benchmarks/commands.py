@@ -47,10 +47,8 @@ scripts.write_onnx(model, 'f.onnx')
 found = onnxruntime.InferenceSession('f.onnx').run(None, {'X': X})[0].ravel()
 print(np.mean(found == model.predict(X)))
 """
-EMLEARN = """import emlearn
-(built := emlearn.convert(model, method='loadable')).save(file='e.h')
-print(np.mean(built.predict(X) == model.predict(X)))
-"""
+# It compiles the result. Its own `predict` fails on 5,000 features, so it runs no rows.
+EMLEARN = "import emlearn; emlearn.convert(model, method='loadable').save(file='e.h')"
 CONSENSUS = """
 import scripts
 from tables import preparation

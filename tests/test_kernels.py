@@ -68,10 +68,11 @@ def test_every_count_of_rows_around_a_tile(dtype):
 @both_types
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("sizes", [(256, 7, 2), (257, 7, 2), (320, 7, 2), (384, 290, 2)])
-def test_long_sums_on_both_sides_of_a_step(sizes, activation):
-    check(*problem(sizes, 70, "float64", activation))
+def test_long_sums_on_both_sides_of_a_step(dtype, sizes, activation):
+    check(*problem(sizes, 70, dtype, activation))
 
 
+@both_types
 @pytest.mark.parametrize("sizes", [(1, 1), (300, 257, 5), (9, 400, 300, 270), (3, *[9] * 12, 1)])
 @pytest.mark.parametrize("n_rows", [1, 300])
 def test_wide_and_deep_networks(dtype, sizes, n_rows):
