@@ -85,8 +85,9 @@ class Network:
         hidden = [activation] * (len(sizes) - 2) if isinstance(activation, str) else activation
         activations = [*hidden, output_activation]
         for name in activations:
-            if name not in (known := EVERY_ACTIVATION):
-                raise ValueError(f"Unknown activation {name!r}. Use one of {', '.join(known)}.")
+            if name not in EVERY_ACTIVATION:
+                known = ", ".join(EVERY_ACTIVATION)
+                raise ValueError(f"Unknown activation {name!r}. Use one of {known}.")
         self.n_columns = int(sizes[0])
         self.layers = tuple(
             Layer("rbf" if name in RADIAL else "dense", int(size), name)

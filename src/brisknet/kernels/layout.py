@@ -9,7 +9,7 @@ import numpy as np
 from brisknet.kernels.codes import DISTANCE, UNIT_FIELDS
 from brisknet.kernels.records import Layer, Member, Plan, Split
 from brisknet.kernels.target import BLOCK_VECTORS, VECTOR_BYTES
-from brisknet.kernels.tile_pass import PACKED_COLUMNS, WIDE
+from brisknet.kernels.tile_pass import DEPTH, PACKED_COLUMNS, WIDE
 from brisknet.kernels.tiles import squares_after
 
 # Work is counted in multiply-adds; a fast core does about 100,000 in a microsecond.
@@ -62,7 +62,7 @@ def make_plan(
         end = max(end, in_at + squares + room(n_in))
     row_weights_at = end + room(n_outputs)
     panel_at = row_weights_at + 2 * stride
-    strips = [(layer.n_in + 1) * PACKED_COLUMNS for layer in layers if layer.n_out > WIDE]
+    strips = [(min(own.n_in, DEPTH) + 1) * PACKED_COLUMNS for own in layers if own.n_out > WIDE]
     panel = max([tile_rows * BLOCK_VECTORS * lanes, *sizes, *strips])
     picks_at = panel_at + round_up(panel, 16) + 16
     spare_at = picks_at + 4 * tile_rows
