@@ -89,7 +89,7 @@ def classifier_cases(X, y, folder):
         call()
     yield "save", *calls
     yield "load", partial(bn.load, paths[0]), partial(joblib.load, paths[1])
-    yield from shipping_cases(ours, theirs, X, folder)
+    yield from shipping_cases(ours, theirs, X, y, folder)
 
 
 def imported(coefs, intercepts):
@@ -107,7 +107,7 @@ def folded(scaler, network):
     return [first, *map(np.copy, network.coefs_[1:])], [biases, *network.intercepts_[1:]]
 
 
-def shipping_cases(ours, theirs, X, folder):
+def shipping_cases(ours, theirs, X, y, folder):
     inner, parts = theirs[1], partial(scripts.prepared_parts, theirs, X)
     weights = inner.coefs_, inner.intercepts_
     paths = folder / "f.onnx", folder / "q.onnx"
@@ -116,6 +116,10 @@ def shipping_cases(ours, theirs, X, folder):
     fixed = bn.quantize(ours, X[:50_000])
     yield method("predict, fixed point", (fixed, theirs), X)
     yield method("predict_proba, fixed point", (fixed, theirs), X)
+    yield "FixedModel.score", *(partial(model.score, X, y) for model in (fixed, theirs))
+    peer = partial(outside, X, ranges_of(X[:100_000]))
+    yield "FixedModel.out_of_range", partial(fixed.out_of_range, X), peer
+    yield "FixedModel.report", fixed.report
     yield (
         "FixedModel.encode",
         partial(fixed.encode, X),
@@ -182,6 +186,14 @@ def regressor_cases(X, y):
         partial(ours.novelty, X),
         partial(by_parts, lambda X: centres.transform(X).min(axis=1), X),
     )
+    labelled = X[:20_000], y[:20_000] % 2
+    rejecting = bn.RBFClassifier(**ours.get_params(deep=False)).fit(*labelled)
+
+    def or_unknown(X):
+        is_far = centres.transform(X).min(axis=1) > 1
+        return np.where(is_far, -1, theirs.predict(X) > 0.5)
+
+    yield "predict, or unknown", partial(rejecting.predict, X, -1), partial(by_parts, or_unknown, X)
     grid, settings = {"hidden_layer_sizes": [(16,), (32,)]}, same(X)
     search = bn.CrossStoppingSearch(
         bn.MLPRegressor(**settings, **PLAIN), grid, cv=3, exhaustive=True

@@ -149,6 +149,7 @@ def block_cases(X, y):
     if X.shape[1] <= 64:
         machine = bn.Splash2([first, last], [inner, outer])
         yield "Splash2.predict", partial(machine.predict, X), by_numpy
+        yield "Splash2.outputs", partial(machine.outputs, X), by_numpy
         yield curvature_case(X, y.astype("f"))
     shards = [(X[n:2000:4], y[n:2000:4]) for n in range(4)]
     ring, model = bn.consensus.named_graph("ring", 4), bn.MLPRegressor((16,), numeric_bins=0)
